@@ -1,0 +1,127 @@
+package schema
+
+import (
+	"slices"
+
+	"example.com/muster/result"
+)
+
+type classKind string
+
+const (
+	abstract   classKind = "ABSTRACT"
+	structural classKind = "STRUCTURAL"
+	auxiliary  classKind = "AUXILIARY"
+)
+
+type objectClass struct {
+	name        string
+	description description
+	kind        classKind
+	lineage     []*objectClass // the class itself and all its superclasses
+	family      []string       // the names of the class itself and all its subclasses
+
+	// required holds every attribute that the class allows, inherited ones
+	// too, and says which are mandatory. must lists those, in a stable order.
+	required map[*AttributeType]bool
+	must     []*AttributeType
+}
+
+func (c *objectClass) String() string { return c.description.String() }
+
+func (c *objectClass) permit(t *AttributeType, required bool) {
+	if required && !c.required[t] {
+		c.must = append(c.must, t)
+	}
+	c.required[t] = required || c.required[t]
+}
+
+// IsA reports whether class is ancestor or inherits from it. Both are in the
+// schema's spelling.
+func (s *Schema) IsA(class, ancestor string) bool {
+	if class == ancestor {
+		return true
+	}
+	found := s.classes[ancestor]
+	return found != nil && slices.Contains(found.family, class)
+}
+
+// Check holds the entry to its classes and its name (RFC 4512 sections 2.3
+// and 2.4), and sets its structuralObjectClass, which may never change.
+func (d *Draft) Check() error {
+	var classes []*objectClass
+	for _, name := range d.Values("objectClass") {
+		class := d.schema.classes[name]
+		if class == nil {
+			return result.Errorf(result.ObjectClassViolation, "%.80q is not a class in the schema", name)
+		}
+		classes = append(classes, class)
+	}
+	main, err := structuralClass(classes)
+	if err != nil {
+		return err
+	}
+	if before := d.First("structuralObjectClass"); before != "" && before != main.name {
+		return result.Errorf(result.ObjectClassModsProhibited, "the structural class cannot change from %s to %s", before, main.name)
+	}
+	d.Set("structuralObjectClass", main.name)
+	if err := d.checkName(); err != nil {
+		return err
+	}
+	return d.checkContent(classes)
+}
+
+func structuralClass(classes []*objectClass) (*objectClass, error) {
+	var main *objectClass
+	for _, class := range classes {
+		switch {
+		case class.kind != structural:
+		case main == nil || slices.Contains(class.lineage, main):
+			main = class
+		}
+	}
+	if main == nil {
+		return nil, result.Errorf(result.ObjectClassViolation, "the entry has no structural objectClass")
+	}
+	for _, class := range classes {
+		if class.kind == structural && !slices.Contains(main.lineage, class) {
+			return nil, result.Errorf(result.ObjectClassViolation, "an entry cannot be both %s and %s: they are unrelated structural classes", main.name, class.name)
+		}
+	}
+	return main, nil
+}
+
+func (d *Draft) checkName() error {
+	for _, part := range d.DN.RDN() {
+		t := d.schema.AttributeType(part.Name)
+		if t.operational || t.equality == nil {
+			return result.Errorf(result.NamingViolation, "%s cannot name an entry", t.name)
+		}
+		if !d.contains(Description{Type: t}, part.Values[0]) {
+			return result.Errorf(result.NamingViolation, "%s: %q names the entry and must stay in it", t.name, part.Values[0])
+		}
+	}
+	return nil
+}
+
+func (d *Draft) checkContent(classes []*objectClass) error {
+	extensible := false
+	for _, class := range classes {
+		extensible = extensible || class.name == "extensibleObject"
+		for _, t := range class.must {
+			if !slices.ContainsFunc(d.attributes, func(a draftAttribute) bool { return a.Type == t }) {
+				return result.Errorf(result.ObjectClassViolation, "the class %s requires the attribute %s", class.name, t.name)
+			}
+		}
+	}
+	for _, a := range d.attributes {
+		if a.Type.singleValue && len(a.values) > 1 {
+			return result.Errorf(result.ConstraintViolation, "%s takes a single value, but has %.80q and %.80q", a, a.values[0], a.values[1])
+		}
+		allows := func(class *objectClass) bool { _, ok := class.required[a.Type]; return ok }
+		if !a.Type.operational && !extensible && !slices.ContainsFunc(classes, allows) {
+			return result.Errorf(result.ObjectClassViolation, "none of the entry's classes allows the attribute %s", a.Type.name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,228 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"example.com/muster/internal/ber"
+	"example.com/muster/result"
+)
+
+// ParseDN reads a name in the form of RFC 4514. Like older RFCs it also takes
+// spaces around separators, semicolons for commas, and quoted values.
+func (s *Schema) ParseDN(text string) (DN, error) {
+	dn, err := s.parseDN(text)
+	if err != nil {
+		return DN{}, result.Errorf(result.InvalidDNSyntax, "invalid DN %.200q: %v", text, err)
+	}
+	return dn, nil
+}
+
+// MustParseDN is ParseDN for a name that is part of the program.
+func (s *Schema) MustParseDN(text string) DN {
+	dn, err := s.ParseDN(text)
+	if err != nil {
+		panic(err)
+	}
+	return dn
+}
+
+func (s *Schema) tidyDN(value string) (string, bool) {
+	dn, err := s.parseDN(value)
+	return dn.text, err == nil
+}
+
+func (s *Schema) normalizeDN(value string) (string, bool) {
+	dn, err := s.parseDN(value)
+	return dn.key, err == nil
+}
+
+// namePart is one type=value of a DN.
+type namePart struct {
+	rdn           int
+	name          string
+	value, normal string
+}
+
+func (s *Schema) parseDN(text string) (DN, error) {
+	rest := strings.TrimLeft(text, " ")
+	if rest == "" {
+		return DN{}, nil
+	}
+	parts := make([]namePart, 0, 8)
+	for rdn := 0; ; rest = rest[1:] {
+		part, after, err := s.cutNamePart(rest)
+		if err != nil {
+			return DN{}, err
+		}
+		part.rdn, rest = rdn, after
+		if parts = append(parts, part); rest == "" {
+			break
+		}
+		if rest[0] != '+' {
+			rdn++
+		}
+	}
+	if parts[len(parts)-1].rdn < len(parts)-1 {
+		slices.SortFunc(parts, func(a, b namePart) int { return cmp.Or(a.rdn-b.rdn, strings.Compare(a.name, b.name)) })
+		for i, part := range parts[1:] {
+			if part.rdn == parts[i].rdn && part.name == parts[i].name {
+				return DN{}, fmt.Errorf("%s appears twice in one RDN", part.name)
+			}
+		}
+	}
+	return joinNameParts(parts), nil
+}
+
+func joinNameParts(parts []namePart) DN {
+	out := make([]byte, 0, 256)
+	for i, part := range parts {
+		if i > 0 {
+			out = append(out, separator(part, parts[i-1]))
+		}
+		out = appendNamePart(out, part.name, part.value)
+	}
+	textLength := len(out)
+	for i, part := range slices.Backward(parts) {
+		out = append(appendNamePart(out, part.name, part.normal), ',')
+		if i > 0 {
+			out[len(out)-1] = separator(part, parts[i-1])
+		}
+	}
+	both := string(out)
+	return DN{both[:textLength], both[textLength:]}
+}
+
+func separator(a, b namePart) byte {
+	if a.rdn == b.rdn {
+		return '+'
+	}
+	return ','
+}
+
+func appendNamePart(dst []byte, name, value string) []byte {
+	const hexDigits = "0123456789ABCDEF"
+	dst = append(append(dst, name...), '=')
+	for i := range len(value) {
+		c, escape := value[i], false
+		switch c {
+		case '"', '+', ',', ';', '<', '=', '>', '\\':
+			escape = true
+		case ' ':
+			escape = i == 0 || i == len(value)-1
+		case '#':
+			escape = i == 0
+		}
+		if escape || c < ' ' {
+			dst = append(dst, '\\', hexDigits[c>>4], hexDigits[c&15])
+		} else {
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+// cutNamePart reads type=value. The rest is empty or starts with a separator.
+func (s *Schema) cutNamePart(text string) (part namePart, rest string, err error) {
+	name, rest, found := strings.Cut(text, "=")
+	if !found {
+		return part, "", fmt.Errorf("%.40q is not of the form attribute=value", text)
+	}
+	t := s.AttributeType(strings.TrimSpace(name))
+	if t == nil {
+		return part, "", fmt.Errorf("%.40q is not an attribute type in the schema", strings.TrimSpace(name))
+	}
+	value, rest, err := cutDNValue(strings.TrimLeft(rest, " "))
+	if err != nil {
+		return part, "", err
+	}
+	// A DN inside a DN costs a parse at each level of nesting.
+	nested := t.syntax.oid == standardSyntax+"12" || t.syntax.oid == standardSyntax+"34"
+	if nested && (len(value) > maxNestedDNLength || strings.Count(value, "=") > maxNestedDNParts) {
+		return part, "", fmt.Errorf("the DN inside %s is too long", t.name)
+	}
+	if _, ok := t.syntax.accept(value); !ok || value == "" || !utf8.ValidString(value) {
+		return part, "", fmt.Errorf("%.40q is not a valid value of %s", value, t.name)
+	}
+	return namePart{name: t.name, value: value, normal: t.identity(value)}, rest, nil
+}
+
+const (
+	maxNestedDNLength = 512
+	maxNestedDNParts  = 8
+)
+
+func cutDNValue(text string) (value, rest string, err error) {
+	stop := indexOfSpecial(text)
+	switch {
+	case strings.HasPrefix(text, "#"):
+		value, err = decodeBERValue(strings.TrimRight(text[1:stop], " "))
+		rest = text[stop:]
+	case strings.HasPrefix(text, `"`):
+		if value, rest, err = unescapeUntil(text[1:], `"`); err == nil && rest == "" {
+			return "", "", errors.New("a quote is not closed")
+		}
+		rest = strings.TrimLeft(strings.TrimPrefix(rest, `"`), " ")
+	case stop < len(text) && text[stop] == '\\':
+		value, rest, err = unescapeUntil(text, `,;+"<>`)
+	default:
+		value, rest = strings.TrimRight(text[:stop], " "), text[stop:]
+	}
+	if err == nil && rest != "" && rest[0] != ',' && rest[0] != '+' && rest[0] != ';' {
+		err = fmt.Errorf("%q must be escaped with a backslash", rest[0])
+	}
+	return value, rest, err
+}
+
+func indexOfSpecial(text string) int {
+	for i := range len(text) {
+		switch text[i] {
+		case ',', ';', '+', '"', '<', '>', '\\':
+			return i
+		}
+	}
+	return len(text)
+}
+
+// unescapeUntil reads up to one of stops, and drops unescaped trailing spaces.
+func unescapeUntil(text, stops string) (value, rest string, err error) {
+	var out []byte
+	significant := 0
+	for text != "" && strings.IndexByte(stops, text[0]) < 0 {
+		c, size := text[0], 1
+		if c == '\\' {
+			if decoded, ok := decodeHexPair(text[1:]); ok {
+				c, size = decoded, 3
+			} else if len(text) > 1 && strings.IndexByte(` "#+,;<=>\`, text[1]) >= 0 {
+				c, size = text[1], 2
+			} else {
+				return "", "", errors.New("a backslash must be followed by a special character or two hex digits")
+			}
+		}
+		if out, text = append(out, c), text[size:]; c != ' ' || size > 1 {
+			significant = len(out)
+		}
+	}
+	return string(out[:significant]), text, nil
+}
+
+func decodeHexPair(text string) (byte, bool) {
+	var decoded [1]byte
+	n, _ := hex.Decode(decoded[:], []byte(text[:min(2, len(text))]))
+	return decoded[0], n == 1
+}
+
+// decodeBERValue reads the hex of a BER string (RFC 4514 section 2.4).
+func decodeBERValue(hexText string) (string, error) {
+	encoded, err := hex.DecodeString(hexText)
+	d := ber.NewDecoder(string(encoded), &err)
+	if value := d.String(d.Peek()); err == nil && !d.More() {
+		return value, nil
+	}
+	return "", errors.New(`a value that starts with # must be BER in hex; write \# for the character`)
+}
