@@ -1,0 +1,86 @@
+package directory
+
+import (
+	"strconv"
+	"time"
+
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// computedAttributes are the operational attributes that are worked out when
+// they are read, and never stored. An empty value means that there is none.
+var computedAttributes = [...]struct {
+	name  string
+	value func(view, *tree.Node) string
+}{
+	{"entryDN", func(_ view, node *tree.Node) string { return node.DN.String() }},
+	{"subschemaSubentry", func(view, *tree.Node) string { return schema.SubschemaDN }},
+	{"hasSubordinates", view.hasSubordinates},
+	{"entryTtl", view.secondsLeft},
+}
+
+// computedSet has a bit for each of computedAttributes.
+type computedSet uint8
+
+const allComputed computedSet = 1<<len(computedAttributes) - 1
+
+// computedTypes is what reads look up in the schema, done once.
+type computedTypes struct {
+	types      []*schema.AttributeType
+	hasSecrets *schema.Matcher
+}
+
+func newComputedTypes(s *schema.Schema) (c computedTypes) {
+	for _, attribute := range computedAttributes {
+		c.types = append(c.types, s.AttributeType(attribute.name))
+	}
+	c.hasSecrets = s.Compile(schema.Filter{Kind: schema.Or, Children: []schema.Filter{
+		{Kind: schema.Present, Attribute: "userPassword"}, {Kind: schema.Present, Attribute: "musterTsigKey"},
+	}}, nil)
+	return c
+}
+
+func (c computedTypes) where(wanted func(*schema.AttributeType) bool) (set computedSet) {
+	for i, t := range c.types {
+		if wanted(t) {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// complete returns the entry with those computed attributes.
+func (v view) complete(node *tree.Node, set computedSet) schema.Entry {
+	if set == 0 {
+		return node.Entry
+	}
+	attributes := make([]schema.Attribute, 0, len(computedAttributes))
+	for i, attribute := range computedAttributes {
+		if set&(1<<i) == 0 {
+			continue
+		}
+		if value := attribute.value(v, node); value != "" {
+			attributes = append(attributes, schema.Attribute{Name: attribute.name, Values: []string{value}})
+		}
+	}
+	return node.WithOperational(attributes...)
+}
+
+func (v view) hasSubordinates(node *tree.Node) string {
+	for child := range v.tree.Scan(node.DN, schema.SingleLevel).All {
+		if v.rights.MayRead(child.DN) {
+			return "TRUE"
+		}
+	}
+	return "FALSE"
+}
+
+// secondsLeft is at least 1, so that an exported entry can be added again.
+func (v view) secondsLeft(node *tree.Node) string {
+	if !node.IsDynamic() {
+		return ""
+	}
+	_, end := v.directory.leases.Get(node.ID)
+	return strconv.Itoa(max(1, int((time.Until(end)+time.Second-1)/time.Second)))
+}

@@ -1,0 +1,29 @@
+package directory
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// A change sequence number has OpenLDAP's form, TIME#COUNT#SERVER#000000, and
+// sorts as text.
+const (
+	csnTimeLayout = "20060102150405.000000Z"
+	maxCSNCount   = 0xffffff
+)
+
+// nextCSN returns a CSN above last, whatever the clock says.
+func nextCSN(last string, now time.Time, serverID int) string {
+	const timeEnd, countEnd = len(csnTimeLayout), len(csnTimeLayout) + len("#000000")
+	stamp, count := now.UTC().Format(csnTimeLayout), int64(0)
+	if len(last) >= countEnd && stamp <= last[:timeEnd] {
+		stamp = last[:timeEnd]
+		count, _ = strconv.ParseInt(last[timeEnd+1:countEnd], 16, 32)
+		if count++; count > maxCSNCount {
+			lastTime, _ := time.Parse(csnTimeLayout, stamp)
+			stamp, count = lastTime.Add(time.Microsecond).Format(csnTimeLayout), 0
+		}
+	}
+	return fmt.Sprintf("%s#%06x#%03x#000000", stamp, count, serverID)
+}

@@ -1,0 +1,196 @@
+// Package directory is the tree: searches over immutable snapshots, and one
+// write path that ends in a group commit. Every call carries an Identity, and
+// every refusal is a *result.Error.
+//
+// Programs get a Directory from the muster package's Server.
+package directory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/lease"
+	"example.com/muster/internal/password"
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// DefaultSuffix is the root of a new store's tree, unless another is given.
+const DefaultSuffix = "dc=muster,dc=internal"
+
+// Config says what to open. Its fields are required unless they say otherwise.
+type Config struct {
+	Dir string
+	// Suffix may be empty, for the one that the store remembers.
+	Suffix string
+	// Schema is optional, and adds to what the store remembers.
+	Schema []schema.Definition
+	// AdminDN may be empty, for cn=admin below the suffix.
+	AdminDN   string
+	Anonymous access.Anonymous
+	// ServerID goes into CSNs.
+	ServerID    int
+	MaxDNLength int
+	// The log keeps the changes that are within all three bounds.
+	HistoryAge                   time.Duration
+	HistoryChanges, HistoryBytes int64
+	Logger                       *slog.Logger
+}
+
+// Directory is an open store. Until Start returns, it refuses every request as
+// unavailable.
+type Directory struct {
+	config    Config
+	schema    *schema.Schema
+	layout    *tree.Layout
+	admin     schema.DN
+	store     *store.Store
+	committer committer
+	leases    *lease.Table
+	passwords *password.Checker
+	computed  computedTypes
+
+	// Set by Start, before current.
+	rules         tree.Rules
+	adminPassword string
+
+	current  atomic.Pointer[Snapshot]
+	commands chan *command
+	stopping chan struct{}
+	stopped  chan struct{}
+	running  sync.WaitGroup
+
+	commits, failedCommits, renewals, expiries atomic.Uint64
+}
+
+// committer makes a batch of effects durable, without evaluating anything.
+type committer interface {
+	Commit(*store.Batch) error
+}
+
+// Open locks the data directory and settles the schema and the suffix. It does
+// not read the entries yet.
+func Open(config Config) (*Directory, error) {
+	st, err := store.Open(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	d := &Directory{
+		config: config, store: st, committer: st, leases: lease.NewTable(), passwords: password.NewChecker(),
+		commands: make(chan *command, maxBatch), stopping: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	if err := d.settle(); err != nil {
+		return nil, errors.Join(err, st.Close())
+	}
+	return d, nil
+}
+
+func (d *Directory) settle() (err error) {
+	saved := d.store.Settings()
+	if d.schema, err = schema.Restore(saved.Schema, d.config.Schema...); err != nil {
+		return err
+	}
+	suffix, err := d.schema.ParseDN(cmp.Or(saved.Suffix, d.config.Suffix, DefaultSuffix))
+	if err != nil {
+		return fmt.Errorf("--suffix: %w", err)
+	}
+	if suffix.IsRoot() {
+		return errors.New("--suffix cannot be empty")
+	}
+	if given, _ := d.schema.ParseDN(d.config.Suffix); d.config.Suffix != "" && !given.Equal(suffix) {
+		return fmt.Errorf("--suffix is %s, but the store in %s was made with %s", d.config.Suffix, d.config.Dir, suffix)
+	}
+	d.layout, d.computed = tree.NewLayout(d.schema, suffix), newComputedTypes(d.schema)
+	if d.admin, err = d.schema.ParseDN(cmp.Or(d.config.AdminDN, "cn=admin,"+suffix.String())); err != nil {
+		return fmt.Errorf("--admin-dn: %w", err)
+	}
+	if d.admin.IsRoot() {
+		return errors.New("--admin-dn cannot be empty")
+	}
+	return nil
+}
+
+// Close finishes the batch in hand, refuses later writes and releases the store.
+func (d *Directory) Close() error {
+	close(d.stopping)
+	d.running.Wait()
+	close(d.stopped)
+	return d.store.Close()
+}
+
+// Schema returns the schema, which does not change while the directory is open.
+func (d *Directory) Schema() *schema.Schema { return d.schema }
+
+// Suffix returns the root of the tree.
+func (d *Directory) Suffix() schema.DN { return d.layout.Suffix }
+
+// Snapshot is one committed state. It never changes.
+type Snapshot struct {
+	tree  *tree.Tree
+	state store.State
+}
+
+// Snapshot returns the latest state, or nil while the data is being loaded.
+func (d *Directory) Snapshot() *Snapshot { return d.current.Load() }
+
+// Revision rises by one with each command that changes an entry.
+func (s *Snapshot) Revision() uint64 { return s.state.Revision }
+
+// Serial rises with each command that can change a DNS answer.
+func (s *Snapshot) Serial() uint32 { return s.state.Serial }
+
+// Index returns the view of the tree that the rules keep.
+func (s *Snapshot) Index() tree.Index { return s.tree.Index }
+
+var (
+	errLoading  = result.Errorf(result.Unavailable, "the server is still loading its data")
+	errStopping = result.Errorf(result.Unavailable, "the server is shutting down")
+)
+
+func (d *Directory) ready() (*Snapshot, error) {
+	if snapshot := d.current.Load(); snapshot != nil {
+		return snapshot, nil
+	}
+	return nil, errLoading
+}
+
+// Stats are the directory's gauges, and its counters since it was opened.
+type Stats struct {
+	Entries, Leases                            int
+	Commits, FailedCommits, Renewals, Expiries uint64
+}
+
+// Stats returns the present figures.
+func (d *Directory) Stats() Stats {
+	stats := Stats{
+		Leases: d.leases.Len(), Commits: d.commits.Load(), FailedCommits: d.failedCommits.Load(),
+		Renewals: d.renewals.Load(), Expiries: d.expiries.Load(),
+	}
+	if snapshot := d.Snapshot(); snapshot != nil {
+		stats.Entries = snapshot.tree.Len()
+	}
+	return stats
+}
+
+func (d *Directory) parseDN(text string) (schema.DN, error) {
+	if err := d.checkDNLength(text); err != nil {
+		return schema.DN{}, err
+	}
+	return d.schema.ParseDN(text)
+}
+
+func (d *Directory) checkDNLength(text string) error {
+	if len(text) > d.config.MaxDNLength {
+		return result.Errorf(result.AdminLimitExceeded, "the DN %.40q... is longer than the limit of %d bytes (--max-dn-length)",
+			text, d.config.MaxDNLength)
+	}
+	return nil
+}

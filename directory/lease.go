@@ -1,0 +1,102 @@
+package directory
+
+import (
+	"context"
+	"time"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+const (
+	defaultLease = 30 * time.Second
+	// maxExpiries is the most leases that one commit ends, so that other
+	// writes get their turn in between.
+	maxExpiries = 1000
+)
+
+// Refresh renews a dynamic entry's lease for ttl, in whole seconds (RFC 2589).
+// A renewal is no change: it has no revision and leaves the entry as it is.
+func (d *Directory) Refresh(ctx context.Context, who Identity, name string, ttl time.Duration) error {
+	snapshot, err := d.ready()
+	if err != nil {
+		return err
+	}
+	if ttl = ttl.Truncate(time.Second); ttl <= 0 || ttl > tree.MaxLeaseSeconds*time.Second {
+		return result.Errorf(result.ProtocolError, "the TTL must be from 1 to %d seconds", tree.MaxLeaseSeconds)
+	}
+	dn, err := d.parseDN(name)
+	if err != nil {
+		return err
+	}
+	node, err := findLeased(d.rights(snapshot.tree, who), dn)
+	if err == nil && !d.leases.Renew(node.ID, ttl, time.Now()) {
+		_, err = d.submit(ctx, who, func(tx *transaction) error {
+			node, err := findLeased(d.rights(tx.tree, who), dn)
+			if err == nil {
+				tx.setLease(node.ID, ttl)
+			}
+			return err
+		})
+	}
+	if err == nil {
+		d.renewals.Add(1)
+	}
+	return err
+}
+
+func findLeased(rights *access.Rights, dn schema.DN) (*tree.Node, error) {
+	if err := rights.CheckWrite(); err != nil {
+		return nil, err
+	}
+	node, err := rights.Find(dn)
+	if err == nil && !node.IsDynamic() {
+		err = result.Errorf(result.ObjectClassViolation, "%s has no lease: it is not a dynamicObject", node.DN)
+	}
+	return node, err
+}
+
+// expire deletes entries whose leases have ended, and returns how long to wait
+// before the next look. Being a batch of its own, it is ordered against every
+// command that renews or replaces an entry.
+func (d *Directory) expire() time.Duration {
+	ids := d.leases.Claim(time.Now(), maxExpiries)
+	if len(ids) == 0 {
+		return tick
+	}
+	commands := make([]*command, len(ids))
+	for i, id := range ids {
+		commands[i] = &command{evaluate: func(tx *transaction) error {
+			if node := tx.tree.ByID(id); node != nil { // else it went with its parent
+				d.config.Logger.Debug("lease ended", "dn", node.DN)
+				tx.removeSubtree(node)
+			}
+			return nil
+		}}
+	}
+	if d.commit(commands); commands[0].err != nil {
+		d.leases.Release(ids, time.Now().Add(time.Second))
+		return time.Second
+	}
+	d.expiries.Add(uint64(len(ids)))
+	if len(ids) == maxExpiries {
+		return 0
+	}
+	return tick
+}
+
+// stayAwake lets the lease table tell a pause of the process from a long write.
+func (d *Directory) stayAwake() {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-d.stopping:
+			return
+		case <-ticker.C:
+			d.leases.Awake(time.Now())
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package directory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// Startup is what Start needs beyond the Config.
+type Startup struct {
+	Rules         tree.Rules
+	AdminPassword string
+	// Zone sums up the settings that shape DNS answers. When it differs from
+	// the last start's, the serial rises.
+	Zone string
+	// Load names LDIF files for a new store.
+	Load []string
+	// NoBootstrap leaves a new store without the standard containers.
+	NoBootstrap bool
+}
+
+// Start reads the store, or fills a new one, and begins to serve.
+func (d *Directory) Start(ctx context.Context, startup Startup) error {
+	d.rules, d.adminPassword = startup.Rules, startup.AdminPassword
+	settings := store.Settings{Suffix: d.Suffix().String(), Schema: d.schema.Extra(), Zone: startup.Zone}
+	t := tree.New(d.schema, d.layout, d.rules.NewIndex())
+	var err error
+	if d.store.IsNew() {
+		err = d.create(ctx, t, startup, settings)
+	} else {
+		if len(startup.Load) > 0 {
+			d.config.Logger.Warn("--load is skipped because the store exists; use muster import to add to it", "files", startup.Load)
+		}
+		err = d.reopen(t, settings)
+	}
+	if err != nil {
+		return err
+	}
+	t.IndexValues()
+	if err := d.restoreLeases(); err != nil {
+		return err
+	}
+	d.current.Store(&Snapshot{tree: t, state: d.store.State()})
+	d.running.Go(d.write)
+	d.running.Go(d.stayAwake)
+	return nil
+}
+
+func (d *Directory) reopen(t *tree.Tree, settings store.Settings) error {
+	if err := readTree(d.store, t); err != nil {
+		return err
+	}
+	saved, state := d.store.Settings(), d.store.State()
+	if saved == settings {
+		return nil
+	}
+	var suspects *tree.Walk
+	if saved.Schema != settings.Schema {
+		suspects = t.Scan(t.Suffix, schema.WholeSubtree)
+	} else {
+		suspects = t.Scan(t.Services, schema.WholeSubtree)
+	}
+	for node := range suspects.All {
+		if err := recheck(t, d.rules, node); err != nil {
+			return fmt.Errorf("the stored entry %s does not fit this --schema or --zone: %w", node.DN, err)
+		}
+	}
+	if saved.Zone != settings.Zone {
+		state.Serial++
+	}
+	return d.committer.Commit(&store.Batch{Base: state.Revision, State: state, Settings: &settings})
+}
+
+// readTree fills an empty tree from the store.
+func readTree(st *store.Store, t *tree.Tree) error {
+	var nodes []*tree.Node
+	err := st.Entries(func(id uint64, encoded string) error {
+		entry, err := t.Schema.DecodeEntry(encoded)
+		nodes = append(nodes, &tree.Node{Entry: entry, ID: id})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(nodes, func(a, b *tree.Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
+	for i, node := range nodes {
+		switch {
+		case i > 0 && node.DN.Equal(nodes[i-1].DN):
+			return fmt.Errorf("the store holds two entries named %s", node.DN)
+		// In this order a parent comes directly before its child, or encloses what does.
+		case i == 0 && !node.DN.Equal(t.Suffix), i > 0 && !nodes[i-1].DN.Within(node.DN.Parent()), !node.DN.Within(t.Suffix):
+			return fmt.Errorf("the store holds %s without its parent", node.DN)
+		}
+		t.Swap(nil, node)
+	}
+	return nil
+}
+
+func (d *Directory) restoreLeases() error {
+	leases, err := d.store.Leases()
+	now := time.Now()
+	for id, stored := range leases {
+		// Counted from now, the end follows the monotonic clock.
+		d.leases.Set(id, stored.TTL, now.Add(min(stored.End.Sub(now), stored.TTL)))
+	}
+	d.leases.Awake(now)
+	return err
+}

@@ -1,0 +1,193 @@
+package directory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.com/muster/internal/lease"
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// transaction is one command at work on a batch's tree. It ends in keep or undo.
+type transaction struct {
+	*batch
+	author Identity
+	now    time.Time
+	// state and ttls shadow the batch's until keep.
+	state store.State
+	ttls  map[uint64]time.Duration
+
+	swaps      []change // as the tree saw them, where a move is a delete and an add
+	changes    []change // as the log sees them
+	affectsDNS bool
+}
+
+// change is an entry before and after; either may be nil.
+type change struct {
+	before, after *tree.Node
+	csn           string
+}
+
+func (b *batch) begin(author Identity) *transaction {
+	return &transaction{batch: b, author: author, now: time.Now(), state: b.state}
+}
+
+func (tx *transaction) swap(before, after *tree.Node) {
+	tx.affectsDNS = tx.tree.Swap(before, after) || tx.affectsDNS
+	tx.swaps = append(tx.swaps, change{before: before, after: after})
+}
+
+func (tx *transaction) nextCSN() string {
+	tx.state.CSN = nextCSN(tx.state.CSN, tx.now, tx.directory.config.ServerID)
+	return tx.state.CSN
+}
+
+// stamp sets the operational attributes of a draft that is about to be stored.
+// Those that a new entry brings from a dump stay.
+func (tx *transaction) stamp(draft *schema.Draft, isNew bool) {
+	now, author := schema.FormatTime(tx.now), tx.author.DN().String()
+	set := func(name, value string) {
+		if value != "" && (!isNew || draft.First(name) == "") {
+			draft.Set(name, value)
+		}
+	}
+	if isNew {
+		set("entryUUID", uuid.NewString())
+		set("creatorsName", author)
+		set("createTimestamp", now)
+	}
+	draft.Set("entryCSN", tx.nextCSN())
+	set("modifiersName", author)
+	set("modifyTimestamp", now)
+}
+
+// put stores a draft as the next state of before, which is nil for a new entry
+// and already out of the tree for one that moves.
+func (tx *transaction) put(before *tree.Node, draft *schema.Draft) *tree.Node {
+	tx.stamp(draft, draft.First("entryCSN") == "")
+	after := &tree.Node{Entry: draft.Entry()}
+	if before == nil {
+		tx.state.LastID++
+		after.ID = tx.state.LastID
+	} else {
+		after.ID = before.ID
+	}
+	tx.swap(tx.tree.ByID(after.ID), after)
+	tx.changes = append(tx.changes, change{before, after, tx.state.CSN})
+	return after
+}
+
+// putIfChanged is put for an entry that keeps its name. A write that changes
+// nothing leaves no trace.
+func (tx *transaction) putIfChanged(before *tree.Node, draft *schema.Draft) *tree.Node {
+	if before != nil && draft.Entry().Equal(before.Entry) {
+		return before
+	}
+	after := tx.put(before, draft)
+	tx.derive(before, after)
+	return after
+}
+
+// derive brings up to date the entries that depend on a change.
+func (tx *transaction) derive(before, after *tree.Node) {
+	for _, draft := range tx.directory.rules.Derive(tx.tree, before, after) {
+		tx.putIfChanged(tx.tree.Get(draft.DN), draft)
+	}
+}
+
+// removeSubtree deletes an entry and all below it, children first.
+func (tx *transaction) removeSubtree(root *tree.Node) {
+	for _, node := range slices.Backward(tx.subtree(root)) {
+		tx.swap(node, nil)
+		tx.changes = append(tx.changes, change{before: node, csn: tx.nextCSN()})
+		if node.IsDynamic() {
+			tx.setLease(node.ID, 0)
+		}
+	}
+	tx.derive(root, nil)
+}
+
+func (tx *transaction) subtree(root *tree.Node) []*tree.Node {
+	return slices.Collect(tx.tree.Scan(root.DN, schema.WholeSubtree).All)
+}
+
+func (tx *transaction) setLease(id uint64, ttl time.Duration) {
+	if tx.ttls == nil {
+		tx.ttls = map[uint64]time.Duration{}
+	}
+	tx.ttls[id] = ttl
+}
+
+// ttl returns the TTL of an entry's lease, or zero.
+func (tx *transaction) ttl(id uint64) time.Duration {
+	if ttl, ok := tx.ttls[id]; ok {
+		return ttl
+	}
+	return tx.batch.ttl(id)
+}
+
+func (b *batch) ttl(id uint64) time.Duration {
+	ttl, ok := b.ttls[id]
+	if !ok {
+		ttl, _ = b.directory.leases.Get(id)
+	}
+	return ttl
+}
+
+func (tx *transaction) undo() {
+	for _, swap := range slices.Backward(tx.swaps) {
+		tx.tree.Swap(swap.after, swap.before)
+	}
+}
+
+// keep adds the transaction's effects to the batch.
+func (tx *transaction) keep() {
+	if len(tx.changes) > 0 {
+		tx.state.Revision++
+	}
+	if tx.affectsDNS {
+		tx.state.Serial++
+	}
+	for i, c := range tx.changes {
+		effect := store.EntryEffect{ID: cmp.Or(c.before, c.after).ID, IsNew: c.before == nil}
+		if c.after != nil {
+			effect.Entry = &c.after.Entry
+		}
+		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, tx.record(i, c))
+	}
+	tx.keepLeases()
+	tx.batch.state = tx.state
+}
+
+func (tx *transaction) keepLeases() {
+	for _, id := range slices.Sorted(maps.Keys(tx.ttls)) { // bbolt is slow on keys out of order
+		ttl := tx.ttls[id]
+		if ttl != tx.batch.ttl(id) || ttl > lease.Short {
+			tx.leaseEffects = append(tx.leaseEffects, store.LeaseEffect{ID: id, Lease: store.Lease{TTL: ttl, End: tx.now.Add(ttl)}})
+		}
+		tx.batch.ttls[id] = ttl
+	}
+}
+
+func (tx *transaction) record(index int, c change) store.Change {
+	node := cmp.Or(c.after, c.before)
+	record := store.Change{
+		Revision: tx.state.Revision, Index: uint32(index), Serial: tx.state.Serial,
+		CSN: c.csn, UUID: node.First("entryUUID"), Author: tx.author.DN().String(),
+		Transient: tx.directory.rules.IsTransient(node),
+	}
+	removed, added := tree.Difference(c.before, c.after)
+	if c.before != nil {
+		record.Removed = string(removed.AppendBER(nil))
+	}
+	if c.after != nil {
+		record.Added = string(added.AppendBER(nil))
+	}
+	return record
+}

@@ -1,0 +1,102 @@
+package directory
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// Report describes a store that is sound.
+type Report struct {
+	Format   int    `json:"format"`
+	Suffix   string `json:"suffix"`
+	Revision uint64 `json:"revision"`
+	Entries  int    `json:"entries"`
+	Leases   int    `json:"leases"`
+	Changes  int64  `json:"changes"`
+}
+
+// maxFaults is how many faulty entries Verify names.
+const maxFaults = 20
+
+// Verify checks a store that no server has open, and changes nothing: every
+// checksum, the file's pages, the log, and each entry against the schema and
+// the rules.
+func Verify(dir string, rules tree.Rules) (Report, error) {
+	st, err := store.OpenReadOnly(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	defer st.Close()
+	s, err := schema.Restore(st.Settings().Schema)
+	if err != nil {
+		return Report{}, err
+	}
+	suffix, err := s.ParseDN(st.Settings().Suffix)
+	if err != nil {
+		return Report{}, err
+	}
+	t := tree.New(s, tree.NewLayout(s, suffix), rules.NewIndex())
+	if err := readTree(st, t); err != nil {
+		return Report{}, err
+	}
+	leases, err := st.Leases()
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Format: store.Format, Suffix: suffix.String(), Revision: st.State().Revision, Entries: t.Len(), Leases: len(leases)}
+	if report.Changes, err = st.Check(); err != nil {
+		return Report{}, err
+	}
+	return report, checkEntries(t, rules, st.State(), leases)
+}
+
+func checkEntries(t *tree.Tree, rules tree.Rules, state store.State, leases map[uint64]store.Lease) error {
+	var faults []error
+	uuids := map[string]bool{}
+	for node := range t.All {
+		_, leased := leases[node.ID]
+		id := node.First("entryUUID")
+		err := recheck(t, rules, node)
+		switch {
+		case id == "" || uuids[id]:
+			err = errors.New("its entryUUID is missing or not unique")
+		case node.ID > state.LastID || node.First("entryCSN") > state.CSN:
+			err = errors.New("it is newer than the store's counters")
+		case leased != node.IsDynamic():
+			err = errors.New("its lease and its class dynamicObject disagree")
+		}
+		if err != nil && len(faults) < maxFaults {
+			faults = append(faults, fmt.Errorf("%s: %w", node.DN, err))
+		}
+		uuids[id] = true
+		delete(leases, node.ID)
+	}
+	if len(leases) > 0 {
+		faults = append(faults, fmt.Errorf("%d leases belong to no entry", len(leases)))
+	}
+	return errors.Join(faults...)
+}
+
+// recheck holds a stored entry to the schema and the rules again.
+func recheck(t *tree.Tree, rules tree.Rules, node *tree.Node) error {
+	draft := t.Schema.Edit(node.Entry)
+	for name, values := range node.Attributes() {
+		if _, err := t.Schema.Resolve(schema.Modification{Attribute: schema.Attribute{Name: name, Values: values.Slice()}}); err != nil {
+			return err
+		}
+	}
+	if err := draft.Check(); err != nil {
+		return err
+	}
+	if err := rules.Admit(t, draft, false); err != nil {
+		return err
+	}
+	if !draft.Entry().Equal(node.Entry) {
+		return errors.New("its derived attributes are out of date")
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package directory
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+)
+
+const (
+	// maxBatch is the most commands that share one commit.
+	maxBatch = 1024
+	// tick is how often the writer looks for ended leases and old history.
+	tick = 100 * time.Millisecond
+	// trimInterval spaces out the commits that trimming takes.
+	trimInterval = 5 * time.Second
+)
+
+// command is a unit of writing, which succeeds or fails alone.
+type command struct {
+	author   Identity
+	evaluate func(*transaction) error
+
+	done     chan struct{}
+	revision uint64
+	err      error
+}
+
+// submit hands a command to the writer and waits for its commit.
+func (d *Directory) submit(ctx context.Context, author Identity, evaluate func(*transaction) error) (revision uint64, err error) {
+	c := &command{author: author, evaluate: evaluate, done: make(chan struct{})}
+	select {
+	case d.commands <- c:
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	case <-d.stopping:
+		return 0, errStopping
+	}
+	select {
+	case <-c.done:
+	case <-d.stopped:
+		select {
+		case <-c.done: // it was in the last batch
+		default:
+			return 0, errStopping
+		}
+	}
+	return c.revision, c.err
+}
+
+// write is the only goroutine that changes the directory. Chores with work
+// left take turns with the clients' commands.
+func (d *Directory) write() {
+	expiry, trimming := time.NewTimer(tick), time.NewTimer(trimInterval)
+	defer expiry.Stop()
+	defer trimming.Stop()
+	for {
+		select {
+		case <-d.stopping:
+			return
+		case first := <-d.commands:
+			commands := []*command{first}
+			for range min(len(d.commands), maxBatch-1) {
+				commands = append(commands, <-d.commands)
+			}
+			d.commit(commands)
+			for _, c := range commands {
+				close(c.done)
+			}
+		case <-expiry.C:
+			expiry.Reset(d.expire())
+		case <-trimming.C:
+			trimming.Reset(d.trim())
+		}
+	}
+}
+
+// commit settles the outcome of each command. If the batch cannot be stored
+// they all fail: even a refusal may rest on a change that is now lost.
+func (d *Directory) commit(commands []*command) {
+	if err := d.tryCommit(commands); err != nil {
+		d.failedCommits.Add(1)
+		d.config.Logger.Error("a commit failed", "commands", len(commands), "error", err)
+		for _, c := range commands {
+			c.err = err
+		}
+	}
+}
+
+func (d *Directory) tryCommit(commands []*command) (err error) {
+	base := d.Snapshot()
+	b := d.newBatch(base.tree.Clone(), base.state)
+	if err := b.evaluate(commands); err != nil {
+		return err
+	}
+	if len(b.log) > 0 || len(b.leaseEffects) > 0 {
+		effects := &store.Batch{Base: base.state.Revision, State: b.state, Entries: b.entryEffects, Leases: b.leaseEffects, Log: b.log}
+		if err := d.committer.Commit(effects); err != nil {
+			return err
+		}
+		d.commits.Add(1)
+	}
+	now := time.Now()
+	for id, ttl := range b.ttls {
+		d.leases.Set(id, ttl, now.Add(ttl))
+	}
+	d.current.Store(&Snapshot{tree: b.tree, state: b.state})
+	return nil
+}
+
+// batch is a private copy of the directory, with the effects of the commands
+// that have succeeded on it.
+type batch struct {
+	directory *Directory
+	tree      *tree.Tree
+	state     store.State
+
+	entryEffects []store.EntryEffect
+	leaseEffects []store.LeaseEffect
+	log          []store.Change
+	// ttls holds the leases that start anew with the commit; zero ends one.
+	ttls map[uint64]time.Duration
+}
+
+func (d *Directory) newBatch(t *tree.Tree, state store.State) *batch {
+	return &batch{directory: d, tree: t, state: state, ttls: map[uint64]time.Duration{}}
+}
+
+func (b *batch) evaluate(commands []*command) (err error) {
+	defer func() { // a bug costs this copy, not the server
+		if cause := recover(); cause != nil {
+			b.directory.config.Logger.Error("a write panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	for _, c := range commands {
+		tx := b.begin(c.author)
+		if c.err = c.evaluate(tx); c.err != nil {
+			tx.undo()
+		} else {
+			tx.keep()
+		}
+		c.revision = b.state.Revision
+	}
+	return nil
+}
+
+// trim returns how long to wait before the next.
+func (d *Directory) trim() time.Duration {
+	more, err := d.store.Trim(store.Retention{
+		OldestCSN: time.Now().Add(-d.config.HistoryAge).UTC().Format(csnTimeLayout),
+		Changes:   d.config.HistoryChanges, Bytes: d.config.HistoryBytes,
+	})
+	if err != nil {
+		d.config.Logger.Error("cannot trim the history", "error", err)
+	} else if more {
+		return 0
+	}
+	return trimInterval
+}

@@ -1,0 +1,173 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	bolt "go.etcd.io/bbolt"
+
+	"example.com/muster/schema"
+)
+
+// Batch is the effects of some commands, to be made durable together.
+type Batch struct {
+	// Base is the revision that the commands were evaluated on.
+	Base  uint64
+	State State
+	// Settings, if set, replaces the stored ones.
+	Settings *Settings
+	Entries  []EntryEffect
+	Leases   []LeaseEffect
+	Log      []Change
+}
+
+// EntryEffect stores an entry, or removes it if Entry is nil.
+type EntryEffect struct {
+	ID    uint64
+	Entry *schema.Entry
+	IsNew bool
+}
+
+// LeaseEffect stores an entry's lease, or removes it if Lease is zero.
+type LeaseEffect struct {
+	ID uint64
+	Lease
+}
+
+// ErrStale refuses a batch that was evaluated on another revision.
+var ErrStale = errors.New("the batch is based on a stale revision")
+
+// Commit makes the whole batch durable, or none of it.
+func (s *Store) Commit(batch *Batch) error {
+	if batch.Base != s.state.Revision {
+		return ErrStale
+	}
+	err := s.update(s.db, func(tx *bolt.Tx, tally *counts) error { return apply(tx, batch, tally) })
+	if err == nil {
+		if s.state = batch.State; batch.Settings != nil {
+			s.settings = *batch.Settings
+		}
+	}
+	return err
+}
+
+// update runs a transaction that keeps the counts in step.
+func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) error {
+	tally := s.counts
+	err := db.Update(func(tx *bolt.Tx) error {
+		if err := write(tx, &tally); err != nil {
+			return err
+		}
+		return putJSON(tx.Bucket(metaBucket), countsKey, tally)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot store the change: %w", err)
+	}
+	s.counts = tally
+	return nil
+}
+
+// appendBucket returns a bucket whose keys mostly rise, so its pages can be filled.
+func appendBucket(tx *bolt.Tx, name []byte) *bolt.Bucket {
+	bucket := tx.Bucket(name)
+	bucket.FillPercent = 0.9
+	return bucket
+}
+
+// putOrDelete deletes when there is no payload.
+func putOrDelete(bucket *bolt.Bucket, key, payload []byte) error {
+	if len(payload) == 0 {
+		return bucket.Delete(key)
+	}
+	return bucket.Put(key, seal(key, payload))
+}
+
+func apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
+	entries, leases, log := appendBucket(tx, entriesBucket), appendBucket(tx, leasesBucket), appendBucket(tx, logBucket)
+	for _, effect := range batch.Entries {
+		var payload []byte
+		if effect.Entry == nil {
+			tally.Entries--
+		} else if payload = effect.Entry.AppendBER(make([]byte, 0, 1024)); effect.IsNew {
+			tally.Entries++
+		}
+		if err := putOrDelete(entries, numberKey(effect.ID), payload); err != nil {
+			return err
+		}
+	}
+	for _, effect := range batch.Leases {
+		var payload []byte
+		if effect.TTL > 0 {
+			payload = effect.encode()
+		}
+		if err := putOrDelete(leases, numberKey(effect.ID), payload); err != nil {
+			return err
+		}
+	}
+	for _, change := range batch.Log {
+		payload := change.encode()
+		if err := putOrDelete(log, change.key(), payload); err != nil {
+			return err
+		}
+		tally.LogChanges++
+		tally.LogBytes += int64(len(payload) + checksumSize)
+	}
+	if batch.Settings != nil {
+		if err := putJSON(tx.Bucket(metaBucket), settingsKey, *batch.Settings); err != nil {
+			return err
+		}
+	}
+	return putJSON(tx.Bucket(metaBucket), stateKey, batch.State)
+}
+
+// Create makes the file of a new store from a first batch, which has Settings
+// and no Log. The file appears whole or not at all.
+func (s *Store) Create(first *Batch) error {
+	draft := s.path + ".new"
+	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	options := boltOptions(false)
+	options.NoSync = true
+	db, err := bolt.Open(draft, 0o600, options)
+	if err == nil {
+		err = errors.Join(s.fill(db, first), db.Sync(), db.Close())
+	}
+	if err == nil {
+		err = os.Rename(draft, s.path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // the first error says more
+		return err
+	}
+	return errors.Join(s.lock.Sync(), s.openFile(false))
+}
+
+func (s *Store) fill(db *bolt.DB, first *Batch) error {
+	err := s.update(db, func(tx *bolt.Tx, tally *counts) error {
+		for _, name := range allBuckets {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		if err := tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(Format))); err != nil {
+			return err
+		}
+		return apply(tx, &Batch{State: first.State, Settings: first.Settings, Leases: first.Leases}, tally)
+	})
+	// bbolt holds a transaction's pages in memory, so a large load takes several.
+	const entriesPerTransaction = 10_000
+	for chunk := range slices.Chunk(first.Entries, entriesPerTransaction) {
+		if err != nil {
+			break
+		}
+		err = s.update(db, func(tx *bolt.Tx, tally *counts) error {
+			return apply(tx, &Batch{State: first.State, Entries: chunk}, tally)
+		})
+	}
+	return err
+}

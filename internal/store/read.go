@@ -1,0 +1,98 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// each visits the checked records of a bucket that is keyed by entry ID.
+func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) error {
+	return s.view(func(tx *bolt.Tx) error {
+		return tx.Bucket(name).ForEach(func(key, record []byte) error {
+			payload, err := unseal(key, record)
+			if err != nil {
+				return s.damaged(fmt.Errorf("record %x of its %s: %w", key, name, err))
+			}
+			return visit(binary.BigEndian.Uint64(key), payload)
+		})
+	})
+}
+
+// Entries visits every encoded entry in the order of IDs.
+func (s *Store) Entries(visit func(id uint64, entry string) error) error {
+	var found int64
+	err := s.each(entriesBucket, func(id uint64, payload []byte) error {
+		found++
+		return visit(id, string(payload))
+	})
+	if err == nil && found != s.counts.Entries {
+		err = s.damaged(fmt.Errorf("it holds %d entries instead of %d", found, s.counts.Entries))
+	}
+	return err
+}
+
+// Leases returns every lease by its entry's ID.
+func (s *Store) Leases() (map[uint64]Lease, error) {
+	leases := map[uint64]Lease{}
+	return leases, s.each(leasesBucket, func(id uint64, payload []byte) (err error) {
+		leases[id], err = decodeLease(payload)
+		return s.damaged(err)
+	})
+}
+
+// Changes visits the log from the first revision above after, as far as it
+// has not been trimmed. A long visit delays the reuse of free pages.
+func (s *Store) Changes(after uint64, visit func(Change) error) error {
+	return s.changes(logBucket, numberKey(after+1), visit)
+}
+
+func (s *Store) changes(name, from []byte, visit func(Change) error) error {
+	return s.view(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(name).Cursor()
+		for key, record := cursor.Seek(from); key != nil; key, record = cursor.Next() {
+			change, err := decodeChange(key, record)
+			if err != nil {
+				return s.damaged(fmt.Errorf("record %x of its %s: %w", key, name, err))
+			}
+			if err := visit(change); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Check reads what Entries and Leases do not: the log, the versions kept from
+// it, and the file's own structure. It returns the number of changes in the log.
+func (s *Store) Check() (changes int64, err error) {
+	var last Change
+	err = s.Changes(0, func(change Change) error {
+		next := change.Revision == last.Revision && change.Index == last.Index+1 ||
+			change.Index == 0 && (changes == 0 || change.Revision == last.Revision+1)
+		if !next || change.CSN <= last.CSN {
+			return s.damaged(fmt.Errorf("its log has a gap, or a CSN that does not rise, at revision %d", change.Revision))
+		}
+		last = change
+		changes++
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	if changes != s.counts.LogChanges || changes > 0 && (last.Revision != s.state.Revision || last.CSN != s.state.CSN) {
+		return 0, s.damaged(fmt.Errorf("its log does not hold %d changes up to revision %d", s.counts.LogChanges, s.state.Revision))
+	}
+	if err := s.changes(versionsBucket, nil, func(Change) error { return nil }); err != nil {
+		return 0, err
+	}
+	return changes, s.view(func(tx *bolt.Tx) error {
+		var faults []error
+		for fault := range tx.Check() {
+			faults = append(faults, fault)
+		}
+		return s.damaged(errors.Join(faults[:min(len(faults), 10)]...))
+	})
+}

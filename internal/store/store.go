@@ -1,0 +1,204 @@
+// Package store keeps entries, leases and the change log in one bbolt file.
+// It applies effects and knows no rules. docs/storage.md describes the format.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Format is the version of the file layout that this program reads and writes.
+const Format = 1
+
+const fileName = "muster.db"
+
+// AdminPasswordPath returns where a data directory holds the generated password.
+func AdminPasswordPath(dir string) string { return filepath.Join(dir, "admin.password") }
+
+var (
+	metaBucket     = []byte("meta")
+	entriesBucket  = []byte("entries")
+	leasesBucket   = []byte("leases")
+	logBucket      = []byte("log")
+	versionsBucket = []byte("versions")
+	allBuckets     = [][]byte{metaBucket, entriesBucket, leasesBucket, logBucket, versionsBucket}
+
+	formatKey   = []byte("format")
+	settingsKey = []byte("settings")
+	stateKey    = []byte("state")
+	countsKey   = []byte("counts")
+)
+
+// Settings is what a store remembers of how it was started.
+type Settings struct {
+	Suffix string `json:"suffix"`
+	// Schema is the definitions beyond the built-in ones.
+	Schema string `json:"schema"`
+	// Zone sums up the flags that shape DNS answers.
+	Zone string `json:"zone"`
+}
+
+// State is the counters that only ever rise.
+type State struct {
+	Revision uint64 `json:"revision"`
+	CSN      string `json:"csn"`
+	Serial   uint32 `json:"serial"`
+	LastID   uint64 `json:"lastId"`
+}
+
+// counts lets a reader notice lost records, and the log be trimmed by size.
+type counts struct {
+	Entries    int64 `json:"entries"`
+	LogChanges int64 `json:"logChanges"`
+	LogBytes   int64 `json:"logBytes"`
+}
+
+// Store is a locked data directory. One goroutine at a time may write to it.
+type Store struct {
+	path string
+	lock *os.File
+	db   *bolt.DB // nil until the file exists
+
+	settings Settings
+	state    State
+	counts   counts
+}
+
+// Open locks the data directory, making it if need be, and opens the file in
+// it if there is one.
+func Open(dir string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return open(dir, false)
+}
+
+// OpenReadOnly opens an existing store and will not change it.
+func OpenReadOnly(dir string) (*Store, error) { return open(dir, true) }
+
+func open(dir string, readOnly bool) (*Store, error) {
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{path: filepath.Join(dir, fileName), lock: lock}
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("the data directory %s is in use by another Muster process", dir)
+	}
+	if err == nil {
+		if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func boltOptions(readOnly bool) *bolt.Options {
+	return &bolt.Options{
+		ReadOnly:     readOnly,
+		Timeout:      time.Second,
+		FreelistType: bolt.FreelistMapType,
+		// Address space, not memory: growing the map would stall behind readers.
+		InitialMmapSize: 1 << 30,
+	}
+}
+
+func (s *Store) openFile(readOnly bool) (err error) {
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return err
+	}
+	if info.Size() == 0 { // bbolt would make a new database of it
+		return s.damaged(errors.New("it is empty"))
+	}
+	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
+	if s.db, err = bolt.Open(s.path, 0o600, boltOptions(readOnly)); err != nil {
+		return fmt.Errorf("cannot open %s: %w", s.path, err)
+	}
+	return s.db.View(s.readMeta)
+}
+
+func (s *Store) readMeta(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return fmt.Errorf("%s is not a Muster store", s.path)
+	}
+	format, err := strconv.Atoi(string(meta.Get(formatKey)))
+	if err != nil || format < 1 {
+		return s.damaged(errors.New("its format version is unreadable"))
+	}
+	if format > Format {
+		return fmt.Errorf("%s has format %d, but this Muster reads only up to format %d: run a newer Muster", s.path, format, Format)
+	}
+	return s.damaged(errors.Join(
+		getJSON(meta, settingsKey, &s.settings), getJSON(meta, stateKey, &s.state), getJSON(meta, countsKey, &s.counts)))
+}
+
+func (s *Store) damaged(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s is damaged: %w", s.path, err)
+}
+
+// catchDamage turns the panics and faults with which bbolt meets a bad page
+// into an error.
+func (s *Store) catchDamage(err *error, panicOnFault bool) {
+	debug.SetPanicOnFault(panicOnFault)
+	if cause := recover(); cause != nil {
+		*err = s.damaged(fmt.Errorf("%v", cause))
+	}
+}
+
+func (s *Store) view(read func(*bolt.Tx) error) (err error) {
+	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
+	return s.db.View(read)
+}
+
+// IsNew reports whether the file has yet to be made, by Create.
+func (s *Store) IsNew() bool { return s.db == nil }
+
+// Settings returns what was last committed.
+func (s *Store) Settings() Settings { return s.settings }
+
+// State returns what was last committed.
+func (s *Store) State() State { return s.state }
+
+// Close closes the file and unlocks the directory.
+func (s *Store) Close() error {
+	var err error
+	if s.db != nil {
+		err = s.db.Close()
+	}
+	return errors.Join(err, s.lock.Close())
+}
+
+func getJSON[T Settings | State | counts](bucket *bolt.Bucket, key []byte, into *T) error {
+	payload, err := unseal(key, bucket.Get(key))
+	if err != nil {
+		return fmt.Errorf("the record of its %s: %w", key, err)
+	}
+	return json.Unmarshal(payload, into)
+}
+
+func putJSON[T Settings | State | counts](bucket *bolt.Bucket, key []byte, value T) error {
+	payload, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, seal(key, payload))
+}

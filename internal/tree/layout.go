@@ -1,0 +1,21 @@
+package tree
+
+import "example.com/muster/schema"
+
+// Layout holds the well-known names below a suffix.
+type Layout struct {
+	Suffix                                    schema.DN
+	Services, Config, Nodes, Accounts, Groups schema.DN
+	Admins, Replicators                       schema.DN
+}
+
+// NewLayout returns the layout of a suffix that is not the root.
+func NewLayout(s *schema.Schema, suffix schema.DN) *Layout {
+	below := func(rdns string) schema.DN { return s.MustParseDN(rdns + "," + suffix.String()) }
+	return &Layout{
+		Suffix:   suffix,
+		Services: below("ou=services"), Config: below("ou=config"), Nodes: below("ou=nodes"),
+		Accounts: below("ou=accounts"), Groups: below("ou=groups"),
+		Admins: below("cn=admins,ou=groups"), Replicators: below("cn=replicators,ou=groups"),
+	}
+}

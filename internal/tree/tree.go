@@ -1,0 +1,118 @@
+// Package tree holds the entries in memory with their indexes. A Tree is
+// cheap to clone, so the writer changes a clone while readers keep the
+// original, which never changes again and needs no lock.
+package tree
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"example.com/muster/schema"
+)
+
+// degree keeps B-tree nodes small: each write copies a path of them.
+const degree = 16
+
+// Node is an entry in a tree. It is immutable.
+type Node struct {
+	schema.Entry
+	// ID lasts through renames, and rises in the order of adding.
+	ID uint64
+}
+
+// IsDynamic reports whether the entry has a lease (RFC 2589).
+func (n *Node) IsDynamic() bool { return n.Values("objectClass").Contains("dynamicObject") }
+
+// Tree is one state of the directory.
+type Tree struct {
+	Schema *schema.Schema
+	*Layout
+	// Index is what the Rules make of the entries.
+	Index Index
+
+	byKey    *btree.Map[string, *Node]
+	byID     *btree.Map[uint64, *Node]
+	postings *postings // nil until IndexValues
+	grants   grants
+}
+
+// New returns an empty tree. Fill it, then call IndexValues.
+func New(s *schema.Schema, layout *Layout, index Index) *Tree {
+	return &Tree{
+		Schema: s, Layout: layout, Index: index,
+		byKey: btree.NewMap[string, *Node](degree), byID: btree.NewMap[uint64, *Node](degree),
+		grants: newGrants(),
+	}
+}
+
+// Clone returns a tree that can be changed while others read t. Only one
+// goroutine at a time may clone.
+func (t *Tree) Clone() *Tree {
+	clone := *t
+	clone.Index, clone.byKey, clone.byID, clone.postings = t.Index.Clone(), t.byKey.Copy(), t.byID.Copy(), t.postings.clone()
+	clone.grants = t.grants.clone()
+	return &clone
+}
+
+// Len returns the number of entries.
+func (t *Tree) Len() int { return t.byID.Len() }
+
+// Get returns the entry of that name, or nil.
+func (t *Tree) Get(dn schema.DN) *Node {
+	node, _ := t.byKey.Get(dn.Key())
+	return node
+}
+
+// ByID returns the entry with that ID, or nil.
+func (t *Tree) ByID(id uint64) *Node {
+	node, _ := t.byID.Get(id)
+	return node
+}
+
+// All yields the entries in the order of their IDs.
+func (t *Tree) All(yield func(*Node) bool) {
+	t.byID.Scan(func(_ uint64, node *Node) bool { return yield(node) })
+}
+
+// HasChildren reports whether any entry is below dn.
+func (t *Tree) HasChildren(dn schema.DN) (found bool) {
+	t.byKey.Ascend(dn.Key()+"\x00", func(key string, _ *Node) bool {
+		found = strings.HasPrefix(key, dn.Key())
+		return false
+	})
+	return found
+}
+
+// Swap puts after in the place of before. Either may be nil; if neither is,
+// they have the same name and ID. Parents must come before their children and
+// go after them. It reports whether a DNS answer may have changed.
+func (t *Tree) Swap(before, after *Node) bool {
+	if after == nil {
+		t.byKey.Delete(before.DN.Key())
+		t.byID.Delete(before.ID)
+	} else {
+		t.byKey.Set(after.DN.Key(), after)
+		t.byID.Set(after.ID, after)
+	}
+	removed, added := Difference(before, after)
+	id := cmp.Or(before, after).ID
+	if t.postings != nil {
+		t.postings.update(id, removed, added)
+	}
+	t.grants.update(t.Schema, cmp.Or(after, before), after != nil, removed, added)
+	return t.Index.Update(t, before, after)
+}
+
+// Difference returns the values that went and came between two states of an
+// entry, each under the name that it had. A missing state gives the zero Entry.
+func Difference(before, after *Node) (removed, added schema.Entry) {
+	if before != nil {
+		removed = before.Entry
+	}
+	if after != nil {
+		added = after.Entry
+	}
+	return removed.Without(added), added.Without(removed)
+}

@@ -1,0 +1,171 @@
+package registry
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// degree keeps B-tree nodes small: each write copies a path of them.
+const degree = 16
+
+// Catalog is the services of one snapshot. It finds them by path: the labels
+// of a DNS name from the zone down, in lower case, each ending in a dot. The
+// service hbase.alice has the paths "alice.hbase." and "alice._tcp._hbase.".
+type Catalog struct {
+	// byKey holds every service by its DN's key.
+	byKey *btree.Map[string, *Service]
+	// byPath holds only those that anyone may read.
+	byPath             *btree.Map[string, *Service]
+	instances, serving int
+}
+
+// CatalogOf returns the catalog of a directory that runs under Rules.
+func CatalogOf(snapshot *directory.Snapshot) *Catalog {
+	index, _ := snapshot.Index().(*catalogIndex)
+	return &index.Catalog
+}
+
+// catalogIndex keeps the methods that change a Catalog from its readers.
+type catalogIndex struct{ Catalog }
+
+func catalogOf(t *tree.Tree) *catalogIndex {
+	index, _ := t.Index.(*catalogIndex)
+	return index
+}
+
+// Counts returns the number of services, of instances, and of those that serve.
+func (c *Catalog) Counts() (services, instances, serving int) {
+	return c.byKey.Len(), c.instances, c.serving
+}
+
+// Find returns the service that has path, or the start of it, as one of its
+// own, and the rest of path.
+func (c *Catalog) Find(path string) (found *Service, rest string) {
+	// Services do not nest, so only the nearest path below can be a prefix.
+	c.byPath.Descend(path, func(own string, candidate *Service) bool {
+		if after, ok := strings.CutPrefix(path, own); ok {
+			found, rest = candidate, after
+		}
+		return false
+	})
+	return found, rest
+}
+
+// Encloses reports whether path is the start of some service's path.
+func (c *Catalog) Encloses(path string) (found bool) {
+	c.byPath.Ascend(path, func(own string, _ *Service) bool {
+		found = strings.HasPrefix(own, path)
+		return false
+	})
+	return found
+}
+
+func (rules) NewIndex() tree.Index {
+	return &catalogIndex{Catalog{byKey: btree.NewMap[string, *Service](degree), byPath: btree.NewMap[string, *Service](degree)}}
+}
+
+func (c *catalogIndex) Clone() tree.Index {
+	clone := *c
+	clone.byKey, clone.byPath = c.byKey.Copy(), c.byPath.Copy()
+	return &clone
+}
+
+func (c *catalogIndex) serviceAt(dn schema.DN) *Service {
+	found, _ := c.byKey.Get(dn.Key())
+	return found
+}
+
+func (c *catalogIndex) Update(t *tree.Tree, before, after *tree.Node) bool {
+	node := cmp.Or(after, before)
+	if !node.DN.Within(t.Services) && !node.DN.Equal(t.Suffix) {
+		return false
+	}
+	switch kindOfNode(t, node) {
+	case instance:
+		return c.updateInstance(node.DN, after)
+	case service:
+		return c.updateService(t, node.DN, after)
+	default:
+		closes := before != nil && after != nil && before.Has("musterReader") != after.Has("musterReader")
+		return closes && c.reconsiderBelow(t, node.DN)
+	}
+}
+
+// replace puts one version of a service in the place of another; either may be nil.
+func (c *catalogIndex) replace(dn schema.DN, old, current *Service) {
+	if old != nil && old.public && (current == nil || !current.public || current.rfc2782Path != old.rfc2782Path) {
+		c.byPath.Delete(old.path)
+		c.byPath.Delete(old.rfc2782Path)
+	}
+	if current == nil {
+		c.byKey.Delete(dn.Key())
+		return
+	}
+	if c.byKey.Set(current.key, current); current.public {
+		c.byPath.Set(current.path, current)
+		c.byPath.Set(current.rfc2782Path, current)
+	}
+}
+
+func (c *catalogIndex) updateService(t *tree.Tree, dn schema.DN, node *tree.Node) bool {
+	old := c.serviceAt(dn)
+	if node == nil {
+		c.replace(dn, old, nil)
+		return old.public
+	}
+	current := newService(t, node, old)
+	c.replace(dn, old, current)
+	if old == nil || old.public != current.public {
+		return old != nil || current.public
+	}
+	return current.public && !current.answersLike(old)
+}
+
+func (c *catalogIndex) updateInstance(dn schema.DN, node *tree.Node) bool {
+	owner := c.serviceAt(dn.Parent())
+	if owner == nil {
+		return false
+	}
+	old := owner.Instance(nameOf(dn))
+	var current *Instance
+	if node != nil {
+		current = newInstance(node)
+	}
+	if old != nil && current != nil && current.answersLike(old) {
+		return false // the service keeps its version, and with it its packed answers
+	}
+	c.count(old, -1)
+	c.count(current, +1)
+	c.replace(dn.Parent(), owner, owner.with(old, current))
+	return owner.public
+}
+
+func (c *catalogIndex) count(i *Instance, step int) {
+	if i != nil {
+		if c.instances += step; i.Serving {
+			c.serving += step
+		}
+	}
+}
+
+// reconsiderBelow follows an ancestor of services being closed or opened.
+func (c *catalogIndex) reconsiderBelow(t *tree.Tree, dn schema.DN) (changed bool) {
+	var nodes []*tree.Node
+	c.byKey.Ascend(dn.Key(), func(key string, below *Service) bool {
+		within := strings.HasPrefix(key, dn.Key())
+		if within {
+			nodes = append(nodes, t.ByID(below.id))
+		}
+		return within
+	})
+	for _, node := range nodes {
+		changed = c.updateService(t, node.DN, node) || changed
+	}
+	return changed
+}

@@ -1,0 +1,92 @@
+package registry
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+func isDerived(attribute string) bool {
+	switch attribute {
+	case "musterServing", "musterReason", "musterHealth", "musterGeneration", "musterLeader", "musterEpoch", "musterResolved":
+		return true
+	}
+	return false
+}
+
+func (rules) Edit(draft *schema.Draft, edit schema.Edit, adding bool) ([]schema.Edit, error) {
+	name := edit.Attribute.Type.Name()
+	if name == "ipHostNumber" && draft.First("musterServing") != "" {
+		// So that a modify finds an instance's address however it spells it.
+		edit.Values = slices.Clone(edit.Values)
+		for i, value := range edit.Values {
+			edit.Values[i], _ = canonicalAddress(value)
+		}
+	}
+	switch {
+	case !strings.HasPrefix(name, "muster"):
+		return []schema.Edit{edit}, nil
+	case edit.Attribute.HasOptions():
+		return nil, result.Errorf(result.ConstraintViolation, "%s: Muster's attributes take no options", edit.Attribute)
+	case isDerived(name) && adding: // so that an export loads again
+		return nil, nil
+	case isDerived(name):
+		return nil, violation(name, strings.Join(edit.Values, ", "), "cannot be written: the server derives this attribute")
+	case edit.Kind == schema.DeleteValues || edit.Kind == schema.IncrementValue:
+		return []schema.Edit{edit}, nil
+	}
+	if check := valueChecks[name]; check != nil {
+		for _, value := range edit.Values {
+			if err := check(value); err != nil {
+				return nil, violation(name, value, "%v", err)
+			}
+		}
+	}
+	if keyOf := keyed[name]; keyOf != nil {
+		return editKeyed(draft, edit, adding, keyOf)
+	}
+	return []schema.Edit{edit}, nil
+}
+
+func exactKey(value string) string {
+	key, _, _ := strings.Cut(value, "=")
+	return key
+}
+
+// keyed holds the key=value attributes. An endpoint's key is a DNS label, so
+// its case does not count.
+var keyed = map[string]func(value string) string{
+	"musterMeta": exactKey, "musterMetric": exactKey, "musterProperty": exactKey,
+	"musterEndpoint": func(value string) string { return strings.ToLower(exactKey(value)) },
+}
+
+// editKeyed keeps each key to one value: a modify that adds a value for an
+// existing key replaces the old one, in its place.
+func editKeyed(draft *schema.Draft, edit schema.Edit, adding bool, keyOf func(string) string) ([]schema.Edit, error) {
+	name := edit.Attribute.Type.Name()
+	var merged []string
+	if edit.Kind == schema.AddValues && len(edit.Values) > 0 {
+		merged, edit.Kind = slices.Clone(draft.Values(name)), schema.ReplaceValues
+	}
+	positions, given := make(map[string]int, len(merged)), map[string]bool{}
+	for i, value := range merged {
+		positions[keyOf(value)] = i
+	}
+	for _, value := range edit.Values {
+		key := keyOf(value)
+		i, exists := positions[key]
+		switch {
+		case given[key] || exists && adding:
+			return nil, violation(name, value, "repeats the key %.100q, which may appear only once", key)
+		case exists:
+			merged[i] = value
+		default:
+			merged = append(merged, value)
+		}
+		given[key] = true
+	}
+	edit.Values = merged
+	return []schema.Edit{edit}, nil
+}

@@ -1,0 +1,105 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Endpoint is a named way into an instance, beside its main port.
+type Endpoint struct {
+	// Name is in lower case.
+	Name string
+	// Protocol is "udp" for a udp:// URI, and else "tcp".
+	Protocol string
+	// Host is empty for the instance's own. Address is set if Host is one.
+	Host    string
+	Address netip.Addr
+	// Port is the URI's or its scheme's; 0 if neither has one.
+	Port uint16
+}
+
+var schemePorts = map[string]string{
+	"http": "80", "https": "443", "ws": "80", "wss": "443", "ldap": "389", "ldaps": "636",
+	"ftp": "21", "ssh": "22", "redis": "6379", "amqp": "5672", "amqps": "5671",
+}
+
+// parseEndpoint reads "NAME=URI key=value ...".
+func parseEndpoint(value string) (Endpoint, error) {
+	name, rest, found := strings.Cut(value, "=")
+	if !found || !isLabel(name) {
+		return Endpoint{}, errors.New("must be NAME=URI, and NAME " + labelRule)
+	}
+	uri, words, err := parseURIAndWords(rest)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	if i := slices.IndexFunc(words, func(word string) bool { return !isPair(word) }); i >= 0 {
+		return Endpoint{}, fmt.Errorf("has %q after its URI, where only key=value words belong", words[i])
+	}
+	endpoint := Endpoint{
+		Name: strings.ToLower(name), Protocol: "tcp", Host: uri.Hostname(),
+		Port: uint16(atoi(cmp.Or(uri.Port(), schemePorts[uri.Scheme]))),
+	}
+	if endpoint.Host != "" {
+		address, _ := netip.ParseAddr(endpoint.Host)
+		endpoint.Address = address.Unmap()
+	}
+	if uri.Scheme == "udp" {
+		endpoint.Protocol = "udp"
+	}
+	return endpoint, nil
+}
+
+func parseURIAndWords(text string) (*url.URL, []string, error) {
+	words := strings.Fields(text)
+	if len(words) == 0 {
+		return nil, nil, errors.New("lacks its URI")
+	}
+	uri, err := url.Parse(words[0])
+	// host:8080 parses as the scheme "host", which nobody means.
+	if err != nil || uri.Scheme == "" || isNumberIn(uri.Opaque, 0, math.MaxInt) {
+		return nil, nil, errors.New("must hold a URI with a scheme, such as tcp://:9010")
+	}
+	if port := uri.Port(); port != "" && !isNumberIn(port, 1, math.MaxUint16) {
+		return nil, nil, errors.New("must have a port from 1 to 65535")
+	}
+	if host := uri.Hostname(); host != "" && !IsHostName(host) {
+		if _, err := netip.ParseAddr(host); err != nil {
+			return nil, nil, fmt.Errorf("has %q in its URI, which is no host name or address", host)
+		}
+	}
+	return uri, words[1:], nil
+}
+
+func checkHealthCheck(value string) error {
+	uri, words, err := parseURIAndWords(value)
+	if err != nil {
+		return err
+	}
+	if schemes := []string{"tcp", "http", "https", "redis", "amqp"}; !slices.Contains(schemes, uri.Scheme) {
+		return errors.New("must have one of the schemes " + strings.Join(schemes, ", "))
+	}
+	for _, word := range words {
+		var valid bool
+		switch key, setting, _ := strings.Cut(word, "="); key {
+		case "interval", "timeout":
+			duration, err := time.ParseDuration(setting)
+			valid = err == nil && duration > 0
+		case "rise", "fall":
+			valid = isNumberIn(setting, 1, math.MaxInt32)
+		case "expect":
+			valid = setting != ""
+		}
+		if !valid {
+			return fmt.Errorf("has %q, but takes only words like interval=2s timeout=1s rise=2 fall=3 expect=TEXT", word)
+		}
+	}
+	return nil
+}

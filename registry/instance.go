@@ -1,0 +1,65 @@
+package registry
+
+import (
+	"net/netip"
+	"slices"
+
+	"example.com/muster/internal/tree"
+)
+
+// Instance is what DNS needs of one running copy of a service. Do not change it.
+type Instance struct {
+	// Name is in lower case.
+	Name      string
+	Host      string
+	Addresses []netip.Addr
+	// Port is 0 if the instance has no main port.
+	Port, Weight, Priority uint16
+	Serving                bool
+	Endpoints              []Endpoint
+	Meta                   []string
+
+	id uint64
+}
+
+func newInstance(node *tree.Node) *Instance {
+	i := &Instance{Name: nameOf(node.DN), id: node.ID}
+	for name, values := range node.Attributes() {
+		for value := range values.All() {
+			i.read(name, value)
+		}
+	}
+	return i
+}
+
+func (i *Instance) read(attribute, value string) {
+	switch attribute {
+	case "host":
+		i.Host = value
+	case "ipHostNumber":
+		if address, err := netip.ParseAddr(value); err == nil {
+			i.Addresses = append(i.Addresses, address)
+		}
+	case "musterPort":
+		i.Port = uint16(atoi(value))
+	case "musterWeight":
+		i.Weight = uint16(atoi(value))
+	case "musterPriority":
+		i.Priority = uint16(atoi(value))
+	case "musterServing":
+		i.Serving = value == "TRUE"
+	case "musterEndpoint":
+		if endpoint, err := parseEndpoint(value); err == nil {
+			i.Endpoints = append(i.Endpoints, endpoint)
+		}
+	case "musterMeta":
+		i.Meta = append(i.Meta, value)
+	}
+}
+
+func (i *Instance) answersLike(other *Instance) bool {
+	return i.Host == other.Host && i.Serving == other.Serving &&
+		i.Port == other.Port && i.Weight == other.Weight && i.Priority == other.Priority &&
+		slices.Equal(i.Addresses, other.Addresses) && slices.Equal(i.Endpoints, other.Endpoints) &&
+		slices.Equal(i.Meta, other.Meta)
+}
