@@ -1,0 +1,99 @@
+package muster
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"net/netip"
+	"reflect"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+)
+
+// Off, as an address, disables a listener.
+const Off = "off"
+
+// Config holds the settings of "muster serve", whose flags its tags define.
+// A field left at its zero value gets the default in its tag. Give a listener
+// port 0 to have a free one chosen.
+type Config struct {
+	Data   string `default:"./muster-data" placeholder:"DIR" help:"Where the store and generated secrets are kept (default ${default})."`
+	Suffix string `placeholder:"DN" help:"Root of the tree, remembered by the store (default dc=muster,dc=internal)."`
+	Zone   string `placeholder:"NAME" help:"The DNS zone (default: the suffix's dc parts)."`
+
+	LDAP string `name:"ldap" default:"127.0.0.1:10389" placeholder:"ADDR" help:"LDAP listener, or off (default ${default})."`
+	DNS  string `name:"dns" default:"127.0.0.1:10053" placeholder:"ADDR" help:"DNS listener, UDP and TCP, or off (default ${default})."`
+	HTTP string `name:"http" default:"127.0.0.1:10380" placeholder:"ADDR" help:"Listener for health and metrics, or off (default ${default})."`
+
+	Load        []string `sep:"none" placeholder:"FILE" help:"LDIF to load, all or nothing, into a new store. Repeatable."`
+	Schema      []string `sep:"none" placeholder:"FILE" help:"Extra schema, .schema or cn=config LDIF, remembered by the store. Repeatable."`
+	NoBootstrap bool     `help:"Start a new store with an empty tree, for loading another server's dump."`
+
+	AdminDN           string `name:"admin-dn" group:"Access" placeholder:"DN" help:"The superuser (default cn=admin,SUFFIX)."`
+	AdminPasswordFile string `group:"Access" placeholder:"FILE" help:"Holds the superuser's password (default: generated at DATA/admin.password)."`
+	Anonymous         string `group:"Access" default:"services" enum:"none,services,all" help:"What is readable without a bind: none, services or all."`
+	AllowCleartext    bool   `group:"Access" help:"Accept passwords over plain connections from other hosts."`
+
+	Advertise  netip.Addr     `group:"DNS" placeholder:"IP" help:"This server's address in DNS (default: the DNS listener's; required if that is a wildcard)."`
+	Node       string         `group:"DNS" default:"n1" help:"This server's name, as in NODE.ns.ZONE."`
+	NS         []string       `name:"ns" group:"DNS" placeholder:"NAME" help:"A secondary to add to the zone's NS records. Repeatable."`
+	DNSTTL     *time.Duration `name:"dns-ttl" group:"DNS" default:"5s" help:"TTL of answers, negative ones too."`
+	DNSUDPSize int            `name:"dns-udp-size" group:"DNS" default:"1232" help:"Largest reply over UDP, in bytes."`
+
+	Limits `group:"Limits"`
+
+	// Logger gets the server's log. Nil stands for slog.Default.
+	Logger *slog.Logger `kong:"-"`
+}
+
+// Limits are the bounds past which a request is refused.
+type Limits struct {
+	MaxAnonymousMessage Size          `default:"256KiB" help:"Largest LDAP request before a bind."`
+	MaxMessage          Size          `default:"16MiB" help:"Largest LDAP request after a bind."`
+	MaxTransaction      Size          `default:"256MiB" help:"Largest transaction, and so the largest import."`
+	MaxFilterDepth      int           `default:"64" help:"Deepest nesting of a filter."`
+	MaxFilterTerms      int           `default:"10000" help:"Most terms in a filter."`
+	MaxDNLength         Size          `name:"max-dn-length" default:"4KiB" help:"Longest DN."`
+	MaxConnections      int           `default:"50000" help:"Most connections, of LDAP and of DNS each."`
+	MaxOperations       int           `default:"256" help:"Most operations in flight on one connection."`
+	IOTimeout           time.Duration `name:"io-timeout" default:"30s" help:"A client's time to finish a started request, or to accept a write."`
+	SnapshotTimeout     time.Duration `default:"5m" help:"How long paging or a slow reader may hold a snapshot."`
+	HistoryAge          time.Duration `default:"168h" help:"How long changes are kept."`
+	HistoryChanges      int64         `default:"1000000" help:"Most changes kept."`
+	HistorySize         Size          `default:"1GiB" help:"Most bytes of changes kept."`
+}
+
+// Size is a number of bytes. As text it may have a unit, as in 16MiB.
+type Size int
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes > math.MaxInt {
+		return fmt.Errorf("%q is not a size such as 4096 or 16MiB", text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+// complete fills in the defaults, and refuses values that no part could use.
+func (c *Config) complete() error {
+	parser, err := kong.New(c)
+	if err != nil {
+		return err
+	}
+	for _, flag := range parser.Model.Flags {
+		if err := flag.ApplyDefault(); err != nil {
+			return err
+		}
+		if flag.Target.Kind() != reflect.Pointer && flag.Target.CanInt() && flag.Target.Int() <= 0 {
+			return fmt.Errorf("--%s must be above 0", flag.Name)
+		}
+	}
+	if c.Logger == nil {
+		c.Logger = slog.Default()
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package muster
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/google/renameio/v2"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/textfile"
+	"example.com/muster/ldif"
+	"example.com/muster/schema"
+)
+
+func adminPassword(config *Config) (string, error) {
+	if config.AdminPasswordFile != "" {
+		password, err := textfile.ReadPassword(config.AdminPasswordFile)
+		if err != nil {
+			return "", fmt.Errorf("--admin-password-file: %w", err)
+		}
+		return password, nil
+	}
+	path := store.AdminPasswordPath(config.Data)
+	password, err := textfile.ReadPassword(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		password = rand.Text()
+		err = renameio.WriteFile(path, []byte(password), 0o600) // no newline: ldapadd -y would send it
+	}
+	return password, err
+}
+
+func readSchemaFiles(paths []string) ([]schema.Definition, error) {
+	var all []schema.Definition
+	for _, path := range paths {
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, fmt.Errorf("--schema: %w", err)
+		}
+		definitions, err := ldif.ReadSchema(path, text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, definitions...)
+	}
+	return all, nil
+}

@@ -1,0 +1,81 @@
+// Package cli is the muster command. Each subcommand has a file.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Serve  serveCommand  `cmd:"" help:"Run the server."`
+	Ls     lsCommand     `cmd:"" help:"List the services, or one service's instances."`
+	Import importCommand `cmd:"" help:"Apply an LDIF file, all or nothing."`
+	Export exportCommand `cmd:"" help:"Print entries as LDIF."`
+	Schema schemaCommand `cmd:"" help:"Print Muster's schema, for another LDAP server."`
+	Verify verifyCommand `cmd:"" help:"Check a stopped server's data."`
+}
+
+// console is what a command runs in.
+type console struct {
+	// ctx ends on SIGINT or SIGTERM.
+	ctx            context.Context
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// Run runs the command line and returns its exit code.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	parser := kong.Must(&commands{},
+		kong.Name("muster"), kong.Description("A service registry and configuration catalog, served over LDAP and DNS."),
+		kong.DefaultEnvars("MUSTER"), kong.Writers(stdout, stderr), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	selected, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(stderr, "muster: %v\nRun \"muster --help\" for usage.\n", err)
+		return exitUsage
+	}
+	if err := selected.Run(&console{ctx, stdin, stdout, stderr}); err != nil {
+		if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
+			err = fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		}
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(stderr, "muster:", printable(strings.TrimSuffix(line, "\n")))
+		}
+		return exitFailed
+	}
+	return 0
+}
+
+// printable keeps text from entries and files from steering a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func (c *console) jsonEncoder() *json.Encoder {
+	encoder := json.NewEncoder(c.stdout)
+	encoder.SetIndent("", "  ")
+	return encoder
+}

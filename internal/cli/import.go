@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/client"
+	"example.com/muster/ldif"
+	"example.com/muster/schema"
+)
+
+type importCommand struct {
+	client.Options `group:"Connection"`
+	File           string `arg:"" help:"The file, or - for standard input."`
+	Format         string `env:"-" default:"ldif" enum:"ldif" help:"The format: ldif."`
+}
+
+func (i *importCommand) Run(c *console) error {
+	file, err := c.readRecords(i.File)
+	if err != nil {
+		return err
+	}
+	conn, err := client.Connect(c.ctx, i.Options)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	records, err := mergeContainers(c, conn, file)
+	if err != nil {
+		return err
+	}
+	if err := c.commit(conn, file.name, records); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(c.stdout, "imported %s\n", plural(len(records), "record"))
+	return err
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// commit shows its progress if it takes long, and names the line of a refused record.
+func (c *console) commit(conn *client.Conn, file string, records []ldif.Record) error {
+	const interval = 2 * time.Second
+	sent, shown := 0, time.Now()
+	err := conn.Commit(records, func() {
+		if sent++; time.Since(shown) >= interval {
+			fmt.Fprintf(c.stderr, "%s: sent %d of %d records\n", file, sent, len(records))
+			shown = time.Now()
+		}
+	})
+	if refused, ok := errors.AsType[*client.RecordError](err); ok {
+		return fmt.Errorf("%s:%d: %w; nothing was changed", file, refused.Record.Line, err)
+	}
+	return err
+}
+
+// containerRDNs name, below the suffix, the entries that every new store has.
+var containerRDNs = []string{
+	"", "ou=services,", "ou=config,", "ou=nodes,", "ou=accounts,", "ou=groups,",
+	"cn=admins,ou=groups,", "cn=replicators,ou=groups,",
+}
+
+// mergeContainers lets a whole export into a server that has made its own
+// containers: the file's values are added to them.
+func mergeContainers(c *console, conn *client.Conn, file recordFile) ([]ldif.Record, error) {
+	var containers []*ldap.DN
+	for _, rdns := range containerRDNs {
+		dn, err := ldap.ParseDN(rdns + conn.Suffix)
+		if err != nil {
+			return nil, err
+		}
+		containers = append(containers, dn)
+	}
+	var records []ldif.Record
+	for _, record := range file.records {
+		dn, err := ldap.ParseDN(record.DN)
+		if err == nil && !record.IsChange && slices.ContainsFunc(containers, dn.EqualFold) {
+			if existing, err := conn.Read(record.DN, "*"); err == nil {
+				if record = mergeInto(c, conn, existing, record, file.name); len(record.Modifications) == 0 {
+					continue
+				}
+			}
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+// mergeInto turns a content record into the modify that adds what existing lacks.
+func mergeInto(c *console, conn *client.Conn, existing *ldap.Entry, record ldif.Record, file string) ldif.Record {
+	merge := ldif.Record{Operation: schema.Operation{Kind: schema.Modify, DN: record.DN}, IsChange: true, Line: record.Line}
+	holds := func(attribute, value string) bool { // by the server's matching rules
+		equal, _ := conn.Compare(record.DN, attribute, value)
+		return equal || slices.Contains(existing.GetEqualFoldAttributeValues(attribute), value)
+	}
+	for _, attribute := range record.Attributes {
+		missing := slices.DeleteFunc(slices.Clone(attribute.Values), func(value string) bool { return holds(attribute.Name, value) })
+		if strings.EqualFold(attribute.Name, "objectClass") && strings.EqualFold(existing.DN, conn.Suffix) && len(missing) > 0 {
+			// Servers choose different classes for a suffix, and a structural one cannot change.
+			fmt.Fprintf(c.stderr, "%s:%d: skipped %s, which exists with other classes\n", file, record.Line, existing.DN)
+			return ldif.Record{}
+		}
+		if len(missing) > 0 {
+			merge.Modifications = append(merge.Modifications, schema.Modification{Attribute: schema.Attribute{Name: attribute.Name, Values: missing}})
+		}
+	}
+	return merge
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"example.com/muster"
+	"example.com/muster/internal/store"
+)
+
+type serveCommand struct {
+	File string `name:"config" placeholder:"FILE" help:"A TOML file whose keys are these flags."`
+	muster.Config
+	LogLevel  slog.Level `group:"Logging" default:"info" help:"debug, info, warn or error. Debug logs each LDAP operation."`
+	LogFormat string     `group:"Logging" default:"text" enum:"text,json" help:"text or json."`
+}
+
+func (s *serveCommand) Run(c *console) error {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.Logger = slog.New(slog.NewTextHandler(c.stderr, options)); s.LogFormat == "json" {
+		s.Logger = slog.New(slog.NewJSONHandler(c.stderr, options))
+	}
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // neither a lost terminal nor a lost log stops the server
+
+	server, err := muster.Start(c.ctx, s.Config)
+	if err != nil {
+		if c.ctx.Err() != nil {
+			s.Logger.Info("stopped before it was ready")
+			return nil
+		}
+		return err
+	}
+	s.Logger.Info("ready", "ldap", server.LDAPAddr(), "dns", server.DNSAddr(), "http", server.HTTPAddr(),
+		"suffix", server.Suffix(), "zone", server.Zone(), "entries", server.Directory().Stats().Entries)
+	s.greet(c.stdout, server)
+
+	<-c.ctx.Done()
+	s.Logger.Info("stopping")
+	return server.Close()
+}
+
+// greet prints the addresses, and commands that work when pasted.
+func (s *serveCommand) greet(out io.Writer, server *muster.Server) {
+	passwordFile := cmp.Or(s.AdminPasswordFile, store.AdminPasswordPath(s.Data))
+	var addresses, examples strings.Builder
+	if address := server.LDAPAddr(); address != "" {
+		fmt.Fprintf(&addresses, "  LDAP   ldap://%s  %s\n", address, server.Suffix())
+		fmt.Fprintf(&addresses, "  admin  %s  password in %s\n", server.AdminDN(), passwordFile)
+		base, credentials := "ou=services,"+server.Suffix(), ""
+		if s.NoBootstrap {
+			base = server.Suffix()
+		}
+		if s.Anonymous == "none" {
+			absolute, _ := filepath.Abs(passwordFile)
+			credentials = fmt.Sprintf(` -D %s -w "$(cat %s)"`, shellWord(server.AdminDN()), shellWord(absolute))
+		}
+		fmt.Fprintf(&examples, "  ldapsearch -x -LLL -H %s%s -b %s\n", shellWord("ldap://"+address), credentials, shellWord(base))
+	}
+	if host, port, err := net.SplitHostPort(server.DNSAddr()); err == nil {
+		fmt.Fprintf(&addresses, "  DNS    %s  %s\n", server.DNSAddr(), server.Zone())
+		question := "_ldap._tcp." + server.Zone() + " SRV"
+		if server.LDAPAddr() == "" {
+			question = server.Zone() + " SOA"
+		}
+		fmt.Fprintf(&examples, "  dig @%s -p %s %s\n", host, port, question)
+	}
+	if address := server.HTTPAddr(); address != "" {
+		fmt.Fprintf(&addresses, "  HTTP   http://%s/metrics\n", address)
+	}
+	fmt.Fprintf(out, "Muster is serving.\n%s\nTry:\n%s", &addresses, &examples)
+}
+
+// shellWord quotes text for a POSIX shell, if it needs it.
+func shellWord(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789=,.:/_-") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

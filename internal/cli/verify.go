@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"fmt"
+
+	"example.com/muster/directory"
+	"example.com/muster/registry"
+)
+
+type verifyCommand struct {
+	Data string `default:"./muster-data" placeholder:"DIR" help:"The data directory (default ${default})."`
+	JSON bool   `name:"json" env:"-" help:"Print JSON."`
+}
+
+func (v *verifyCommand) Run(c *console) error {
+	// The zone is a flag of the server, which checks the lengths of names when it changes.
+	report, err := directory.Verify(v.Data, registry.Rules(""))
+	if err != nil {
+		return err
+	}
+	if v.JSON {
+		return c.jsonEncoder().Encode(report)
+	}
+	_, err = fmt.Fprintf(c.stdout, "ok: format %d, revision %d, %d entries, %d leases, %d changes in the log\n",
+		report.Format, report.Revision, report.Entries, report.Leases, report.Changes)
+	return err
+}

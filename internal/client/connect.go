@@ -1,0 +1,155 @@
+// Package client is the commands' side of LDAP, on top of go-ldap.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/textfile"
+)
+
+// Options say which server to reach, and as whom.
+type Options struct {
+	Server       []string `default:"ldap://127.0.0.1:10389" placeholder:"URL" help:"Servers to try in turn; a DNS name alone is looked up as _ldap._tcp SRV (default ${default})."`
+	BindDN       string   `name:"bind-dn" placeholder:"DN" help:"Whom to bind as (default: the admin, if there is a password; else nobody)."`
+	PasswordFile string   `placeholder:"FILE" help:"Holds the password (default: the admin's in --data, for a server on loopback)."`
+	Data         string   `default:"./muster-data" placeholder:"DIR" help:"The local server's data directory (default ${default})."`
+}
+
+// Conn is a bound connection.
+type Conn struct {
+	*ldap.Conn
+	Suffix string
+	// Anonymous is set if there were no credentials to bind with.
+	Anonymous bool
+}
+
+const (
+	dialTimeout = 5 * time.Second
+	// greetingTimeout bounds the requests that only a live server answers at once.
+	greetingTimeout = 30 * time.Second
+	defaultPort     = "10389"
+)
+
+// Connect binds to the first server that answers. Ending ctx closes the connection.
+func Connect(ctx context.Context, options Options) (*Conn, error) {
+	var failures []error
+	for _, server := range options.Server {
+		urls, err := locate(ctx, server)
+		failures = append(failures, err)
+		for _, location := range urls {
+			conn, err := greet(ctx, location)
+			if err != nil {
+				failures = append(failures, fmt.Errorf("cannot reach %s: %w", location, Explain(err)))
+				continue
+			}
+			if err := conn.bind(location, options); err != nil {
+				return nil, errors.Join(err, conn.Close())
+			}
+			conn.SetTimeout(0)
+			return conn, nil
+		}
+	}
+	return nil, cmp.Or(errors.Join(failures...), errors.New("--server names no server"))
+}
+
+// locate turns what the user typed into URLs.
+func locate(ctx context.Context, server string) ([]*url.URL, error) {
+	if strings.Contains(server, "://") {
+		location, err := url.Parse(server)
+		if err != nil {
+			return nil, fmt.Errorf("--server: %w", err)
+		}
+		return []*url.URL{location}, nil
+	}
+	if _, _, err := net.SplitHostPort(server); err == nil {
+		return []*url.URL{{Scheme: "ldap", Host: server}}, nil
+	}
+	if _, err := netip.ParseAddr(server); err == nil || server == "localhost" {
+		return []*url.URL{{Scheme: "ldap", Host: net.JoinHostPort(server, defaultPort)}}, nil
+	}
+	_, records, err := net.DefaultResolver.LookupSRV(ctx, "ldap", "tcp", server)
+	var urls []*url.URL
+	for _, record := range records {
+		host := net.JoinHostPort(strings.TrimSuffix(record.Target, "."), strconv.Itoa(int(record.Port)))
+		urls = append(urls, &url.URL{Scheme: "ldap", Host: host})
+	}
+	return urls, err
+}
+
+// greet connects and reads the suffix from the root DSE.
+func greet(ctx context.Context, location *url.URL) (*Conn, error) {
+	raw, err := ldap.DialURL(location.String(), ldap.DialWithDialer(&net.Dialer{Timeout: dialTimeout}))
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = raw.Close() })
+	raw.SetTimeout(greetingTimeout)
+	conn := &Conn{Conn: raw, Anonymous: true}
+	root, err := conn.Read("", "namingContexts")
+	if err == nil {
+		if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix != "" {
+			return conn, nil
+		}
+		err = errors.New("its root DSE names no suffix")
+	}
+	return nil, errors.Join(err, raw.Close())
+}
+
+func (c *Conn) bind(location *url.URL, options Options) error {
+	path := options.PasswordFile
+	if path == "" && options.BindDN != "" {
+		return errors.New("--bind-dn needs --password-file")
+	}
+	if path == "" {
+		if host := location.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return nil
+		}
+		path = store.AdminPasswordPath(options.Data)
+	}
+	password, err := textfile.ReadPassword(path)
+	if options.PasswordFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(options.BindDN, "cn=admin,"+c.Suffix)
+	if err := c.Bind(name, password); err != nil {
+		return fmt.Errorf("cannot bind as %s with the password in %s: %w", name, path, Explain(err))
+	}
+	c.Anonymous = false
+	return nil
+}
+
+// explained words an *ldap.Error for people.
+type explained struct{ cause *ldap.Error }
+
+func (e explained) Unwrap() error { return e.cause }
+
+func (e explained) Error() string {
+	if e.cause.ResultCode >= ldap.ErrorNetwork && e.cause.ResultCode <= ldap.ErrorEmptyPassword {
+		return e.cause.Err.Error()
+	}
+	return strings.TrimSpace(fmt.Sprintf("%v (LDAP %d, %s)", e.cause.Err, e.cause.ResultCode, ldap.LDAPResultCodeMap[e.cause.ResultCode]))
+}
+
+// Explain puts the server's own message first in an error from go-ldap.
+func Explain(err error) error {
+	if cause, ok := errors.AsType[*ldap.Error](err); ok {
+		return explained{cause}
+	}
+	return err
+}

@@ -1,0 +1,55 @@
+package ldapwire
+
+import (
+	"strings"
+
+	"example.com/muster/internal/ber"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+const (
+	searchEntryTag = byte(constructed | 4)
+	searchDoneTag  = byte(constructed | 5)
+)
+
+// Response is the last message of an operation.
+type Response struct {
+	Result   result.Error
+	Controls []Control
+	// OID and Value belong to an extended response.
+	OID   string
+	Value *string
+}
+
+// AppendResponse appends the response to a request of the given kind.
+func AppendResponse(dst []byte, id int32, kind Kind, response Response) []byte {
+	tag := byte(kind|constructed) + 1
+	if kind == Search {
+		tag = searchDoneTag
+	}
+	dst, message := ber.Begin(dst, ber.Sequence)
+	dst, body := ber.Begin(ber.AppendInt(dst, ber.Integer, int64(id)), tag)
+	dst = ber.AppendInt(dst, ber.Enumerated, int64(response.Result.Code))
+	dst = ber.AppendString(dst, ber.OctetString, response.Result.MatchedDN)
+	dst = ber.AppendString(dst, ber.OctetString, strings.ToValidUTF8(response.Result.Message, "?"))
+	if response.OID != "" {
+		dst = ber.AppendString(dst, ber.Context|10, response.OID)
+	}
+	if response.Value != nil {
+		dst = ber.AppendString(dst, ber.Context|11, *response.Value)
+	}
+	return ber.End(appendControls(ber.End(dst, body), response.Controls), message)
+}
+
+// AppendDisconnection appends the notice that the server is closing the connection.
+func AppendDisconnection(dst []byte, reason error) []byte {
+	return AppendResponse(dst, 0, Extended, Response{Result: result.Of(reason), OID: DisconnectionOID})
+}
+
+// AppendEntry appends one result of a search.
+func AppendEntry(dst []byte, id int32, entry schema.Entry, controls ...Control) []byte {
+	dst, message := ber.Begin(dst, ber.Sequence)
+	dst, body := ber.Begin(ber.AppendInt(dst, ber.Integer, int64(id)), searchEntryTag)
+	return ber.End(appendControls(ber.End(entry.AppendBER(dst), body), controls), message)
+}

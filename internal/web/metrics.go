@@ -1,0 +1,99 @@
+package web
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"example.com/muster/directory"
+	"example.com/muster/dnsserver"
+	"example.com/muster/ldapserver"
+	"example.com/muster/registry"
+	"example.com/muster/result"
+)
+
+// Metrics are those of one server. docs/operating.md lists them.
+type Metrics struct {
+	registry   *prometheus.Registry
+	operations *prometheus.CounterVec
+	durations  *prometheus.HistogramVec
+}
+
+// NewMetrics returns the metrics of the process and of the directory.
+func NewMetrics(dir *directory.Directory) *Metrics {
+	m := &Metrics{
+		registry: prometheus.NewRegistry(),
+		operations: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "muster_ldap_operations_total", Help: "LDAP operations, by kind and result code.",
+		}, []string{"operation", "code"}),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "muster_ldap_operation_seconds", Help: "Time from an LDAP request to its response.",
+			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
+		}, []string{"operation"}),
+	}
+	m.registry.MustRegister(m.operations, m.durations, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.add(func(emit emitter) { emitDirectory(emit, dir) })
+	return m
+}
+
+// ObserveLDAP counts a finished operation.
+func (m *Metrics) ObserveLDAP(operation string, code result.Code, took time.Duration) {
+	m.operations.WithLabelValues(operation, strconv.Itoa(int(code))).Inc()
+	m.durations.WithLabelValues(operation).Observe(took.Seconds())
+}
+
+// AddServers adds the protocols' own figures.
+func (m *Metrics) AddServers(ldap *ldapserver.Server, dns *dnsserver.Server) {
+	m.add(func(emit emitter) {
+		emit.gauge("ldap_connections", "Open LDAP connections.", float64(ldap.Connections()))
+		replies := prometheus.NewDesc("muster_dns_replies_total", "DNS replies, by response code.", []string{"rcode"}, nil)
+		for code, count := range dns.Replies() {
+			emit <- prometheus.MustNewConstMetric(replies, prometheus.CounterValue, float64(count), code)
+		}
+	})
+}
+
+// add adds figures that are read at each scrape.
+func (m *Metrics) add(collect func(emitter)) { m.registry.MustRegister(collector(collect)) }
+
+type collector func(emitter)
+
+func (collector) Describe(chan<- *prometheus.Desc)           {}
+func (c collector) Collect(metrics chan<- prometheus.Metric) { c(metrics) }
+
+// emitter takes the figures of one scrape.
+type emitter chan<- prometheus.Metric
+
+func (e emitter) gauge(name, help string, value float64) {
+	e <- prometheus.MustNewConstMetric(prometheus.NewDesc("muster_"+name, help, nil, nil), prometheus.GaugeValue, value)
+}
+
+func (e emitter) counter(name, help string, value uint64) {
+	e <- prometheus.MustNewConstMetric(prometheus.NewDesc("muster_"+name, help, nil, nil), prometheus.CounterValue, float64(value))
+}
+
+func emitDirectory(emit emitter, dir *directory.Directory) {
+	snapshot, ready := dir.Snapshot(), 0.0
+	if snapshot != nil {
+		ready = 1
+	}
+	if emit.gauge("ready", "1 once the data is loaded.", ready); snapshot == nil {
+		return // zeros would read as an empty registry
+	}
+	stats := dir.Stats()
+	services, instances, serving := registry.CatalogOf(snapshot).Counts()
+	emit.gauge("entries", "Entries in the directory.", float64(stats.Entries))
+	emit.gauge("leases", "Entries with a lease.", float64(stats.Leases))
+	emit.gauge("services", "Services.", float64(services))
+	emit.gauge("instances", "Instances, serving or not.", float64(instances))
+	emit.gauge("instances_serving", "Instances that serve.", float64(serving))
+	emit.gauge("revision", "The directory's revision.", float64(snapshot.Revision()))
+	emit.gauge("dns_serial", "The zone's serial.", float64(snapshot.Serial()))
+	emit.counter("commits_total", "Batches of writes made durable.", stats.Commits)
+	emit.counter("commit_failures_total", "Batches that could not be stored.", stats.FailedCommits)
+	emit.counter("lease_renewals_total", "Leases renewed by the refresh operation.", stats.Renewals)
+	emit.counter("lease_expiries_total", "Leases that ended.", stats.Expiries)
+}

@@ -1,0 +1,175 @@
+package ldapserver
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+)
+
+// connection is one client. One goroutine reads its requests, and starts
+// another for each operation that can run beside others.
+type connection struct {
+	*Server
+	ctx    context.Context
+	socket net.Conn
+	in     *bufio.Reader
+
+	// Only the reading goroutine uses these.
+	who         directory.Identity
+	transaction *transaction
+	running     sync.WaitGroup
+
+	writing sync.Mutex
+
+	mu       sync.Mutex
+	inFlight map[int32]*operation
+	pages    pageTable
+}
+
+var (
+	errAbandoned = errors.New("the operation was abandoned")
+	errStopping  = result.Errorf(result.Unavailable, "the server is shutting down")
+)
+
+func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(serving))
+	c := &connection{Server: s, ctx: ctx, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{}}
+	defer c.pages.clear()
+	defer cancel(errAbandoned)
+
+	err := c.readRequests(serving)
+	if serving.Err() != nil {
+		err = errStopping
+		cancel(errStopping)
+	}
+	if refusal, ok := errors.AsType[*result.Error](err); ok {
+		s.config.Logger.Debug("closing an LDAP connection", "client", socket.RemoteAddr(), "error", err)
+		c.abandonSearches()
+		c.running.Wait()
+		takeLeave(c.socket, ldapwire.AppendDisconnection(nil, refusal))
+		return
+	}
+	// The client is gone, but the writes that it sent still take effect.
+	c.abandonSearches()
+	_ = socket.Close()
+	c.running.Wait()
+}
+
+// readRequests returns a *result.Error if the client is to be told why the
+// connection ends.
+func (c *connection) readRequests(serving context.Context) error {
+	for serving.Err() == nil {
+		content, err := c.readMessage()
+		if err != nil {
+			return err
+		}
+		message, err := ldapwire.Decode(content, c.config.Filter)
+		_, isRefusal := errors.AsType[*result.Error](err)
+		switch {
+		case isRefusal && message.Kind.HasResponse():
+			c.newOperation(message).finish(err)
+		case err != nil:
+			return result.Errorf(result.ProtocolError, "malformed request: %v", err)
+		case message.Kind == ldapwire.Unbind:
+			return nil
+		case message.Kind == ldapwire.Abandon:
+			c.abandon(message.AbandonID)
+		default:
+			c.dispatch(c.newOperation(message), len(content))
+		}
+	}
+	return nil
+}
+
+// dispatch runs here and now the operations that change the connection's
+// state, which keeps them in order.
+func (c *connection) dispatch(op *operation, size int) {
+	if err := checkControls(op.Message); err != nil {
+		op.finish(err)
+		return
+	}
+	_, inTransaction := op.Control(ldapwire.TransactionSpecOID)
+	switch {
+	case op.Kind == ldapwire.Bind:
+		op.run(c.bind)
+	case op.Update != nil && inTransaction:
+		op.finish(c.deferUpdate(op, size))
+	case op.Kind == ldapwire.Extended && extensions[op.Extended.OID].ordered:
+		op.run(serveExtended)
+	default:
+		if err := c.admit(op); err != nil {
+			op.finish(err)
+			return
+		}
+		c.running.Go(func() { op.run(serve) })
+	}
+}
+
+func (c *connection) admit(op *operation) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inFlight[op.ID] != nil {
+		return result.Errorf(result.ProtocolError, "the message ID %d is in use", op.ID)
+	}
+	if len(c.inFlight) >= c.config.MaxOperations {
+		return result.Errorf(result.Busy, "the connection has reached its limit of %d operations in flight (--max-operations)", c.config.MaxOperations)
+	}
+	op.ctx, op.cancel = context.WithCancelCause(c.ctx)
+	c.inFlight[op.ID] = op
+	return nil
+}
+
+func (c *connection) release(op *operation) {
+	if op.cancel != nil {
+		c.mu.Lock()
+		delete(c.inFlight, op.ID)
+		c.mu.Unlock()
+		op.cancel(nil)
+	}
+}
+
+// abandon stops a search. A write cannot be taken back (RFC 4511 section 4.11).
+func (c *connection) abandon(id int32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if op := c.inFlight[id]; op != nil && op.Kind == ldapwire.Search {
+		op.cancel(errAbandoned)
+	}
+}
+
+func (c *connection) abandonSearches() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, op := range c.inFlight {
+		if op.Kind == ldapwire.Search {
+			op.cancel(errAbandoned)
+		}
+	}
+}
+
+// write sends whole messages. If last is set, that operation leaves the
+// connection first: a client may send its next request as soon as it has this.
+func (c *connection) write(messages []byte, last *operation) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if last != nil {
+		c.release(last)
+	}
+	// A large entry gets the timeout for each part, so that a slow link can take it.
+	for part := range slices.Chunk(messages, 4*flushSize) {
+		_ = c.socket.SetWriteDeadline(time.Now().Add(c.config.IOTimeout)) // Write reports a closed socket
+		if _, err := c.socket.Write(part); err != nil {
+			_ = c.socket.Close() // the stream may end inside a message
+			return errAbandoned
+		}
+	}
+	return nil
+}

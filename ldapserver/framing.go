@@ -1,0 +1,103 @@
+package ldapserver
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"example.com/muster/internal/ber"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+)
+
+// readMessage returns the content of the next LDAPMessage. A connection may
+// idle for ever between messages, but not inside one.
+func (c *connection) readMessage() (string, error) {
+	start, err := c.in.Peek(1)
+	if err != nil {
+		return "", err
+	}
+	if start[0] != ber.Sequence {
+		return "", result.Errorf(result.ProtocolError, "this port speaks LDAP, and the request is not an LDAP message")
+	}
+	buffered, _ := c.in.Peek(c.in.Buffered())
+	if _, length, size, err := ber.Header(buffered); err == nil && size+length <= len(buffered) && length <= c.config.MaxAnonymousMessage {
+		content := string(buffered[size : size+length])
+		_, err = c.in.Discard(size + length)
+		return content, err
+	}
+
+	_ = c.socket.SetReadDeadline(time.Now().Add(c.config.IOTimeout)) // reads report a closed socket
+	content, err := c.readSlowly()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return "", result.Errorf(result.AdminLimitExceeded, "the request was not complete within %s (--io-timeout)", c.config.IOTimeout)
+	}
+	return content, errors.Join(err, c.socket.SetReadDeadline(time.Time{}))
+}
+
+func (c *connection) readSlowly() (string, error) {
+	length, err := c.readHeader()
+	if err != nil {
+		return "", err
+	}
+	limit, flag := c.config.MaxMessage, "--max-message"
+	if c.who.DN().IsRoot() {
+		limit, flag = c.config.MaxAnonymousMessage, "--max-anonymous-message"
+	}
+	if length > limit {
+		return "", c.refuseUnread(result.Errorf(result.AdminLimitExceeded,
+			"the request has %d bytes, and the limit is %d (%s)", length, limit, flag))
+	}
+	// Memory follows the bytes that arrive, not the length that is claimed.
+	var content strings.Builder
+	_, err = io.CopyBuffer(&content, io.LimitReader(c.in, int64(length)), make([]byte, min(length+1, 4096)))
+	if err == nil && content.Len() < length {
+		err = io.ErrUnexpectedEOF
+	}
+	return content.String(), err
+}
+
+func (c *connection) readHeader() (length int, err error) {
+	for wanted := 2; ; wanted++ {
+		header, err := c.in.Peek(wanted)
+		if err != nil {
+			return 0, err
+		}
+		_, length, size, err := ber.Header(header)
+		if err == nil {
+			_, err = c.in.Discard(size)
+			return length, err
+		}
+		if !errors.Is(err, ber.ErrShort) {
+			return 0, result.Errorf(result.ProtocolError, "malformed request: %v", err)
+		}
+	}
+}
+
+// refuseUnread answers a request from its first bytes, since most clients show
+// their users an operation's result but not a notice of disconnection.
+func (c *connection) refuseUnread(reason error) error {
+	start, _ := c.in.Peek(c.in.Buffered())
+	if id, kind := ldapwire.Identify(string(start)); kind.HasResponse() {
+		c.newOperation(&ldapwire.Message{ID: id, Kind: kind}).finish(reason)
+	}
+	return reason
+}
+
+// leaveTimeout bounds takeLeave.
+const leaveTimeout = 2 * time.Second
+
+// takeLeave sends a last message and reads on for a moment: closing with input
+// unread resets the connection, and the client would lose the message.
+func takeLeave(socket net.Conn, message []byte) {
+	_ = socket.SetDeadline(time.Now().Add(leaveTimeout)) // the connection ends whatever fails
+	if _, err := socket.Write(message); err != nil {
+		return
+	}
+	if half, ok := socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, socket)
+	}
+}

@@ -1,0 +1,66 @@
+// Package ldapserver serves a directory over LDAPv3 (RFC 4511). docs/ldap.md
+// lists what it supports.
+package ldapserver
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/accept"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// Config holds the server's limits, all of which are required.
+type Config struct {
+	// MaxAnonymousMessage and MaxMessage bound a request in bytes, before and
+	// after a bind. MaxTransaction bounds a transaction's requests together.
+	MaxAnonymousMessage, MaxMessage, MaxTransaction int
+	Filter                                          schema.FilterLimits
+	MaxConnections                                  int
+	// MaxOperations bounds the operations in flight on one connection.
+	MaxOperations int
+	// IOTimeout is a client's time to finish a request or to take a write.
+	IOTimeout time.Duration
+	// SnapshotTimeout is how long a search may last, over all its pages.
+	SnapshotTimeout time.Duration
+	// AllowCleartext accepts passwords over plain connections from other hosts.
+	AllowCleartext bool
+	Logger         *slog.Logger
+	// Observe, if set, is told of each finished operation.
+	Observe func(operation string, code result.Code, took time.Duration)
+}
+
+// Server serves any number of listeners.
+type Server struct {
+	config      Config
+	directory   *directory.Directory
+	connections accept.Pool
+	subschema   schema.Entry
+}
+
+// New returns a server of the directory.
+func New(dir *directory.Directory, config Config) *Server {
+	s := &Server{config: config, directory: dir, subschema: dir.Schema().Subschema()}
+	s.connections.Limit, s.connections.Logger = config.MaxConnections, config.Logger
+	s.connections.Handle, s.connections.Refuse = s.serveConnection, s.refuse
+	return s
+}
+
+// Serve serves the listener's connections until ctx ends, and then closes them.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) {
+	s.connections.Serve(ctx, listener)
+}
+
+// Connections returns the number of open connections.
+func (s *Server) Connections() int { return s.connections.Open() }
+
+func (s *Server) refuse(socket net.Conn) {
+	reason := result.Errorf(result.Busy, "the server has reached its limit of %d connections (--max-connections)", s.config.MaxConnections)
+	s.config.Logger.Warn("refused an LDAP connection", "client", socket.RemoteAddr(), "error", reason)
+	takeLeave(socket, ldapwire.AppendDisconnection(nil, reason))
+}

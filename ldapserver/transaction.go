@@ -1,0 +1,79 @@
+package ldapserver
+
+import (
+	"errors"
+	"strconv"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+)
+
+// transaction gathers updates, to apply them together (RFC 5805). A connection
+// has at most one.
+type transaction struct {
+	id         string
+	updates    []directory.Update
+	messageIDs []int32
+	size       int
+	// spoiled is why the transaction can no longer commit.
+	spoiled error
+}
+
+func (op *operation) startTransaction() error {
+	switch c := op.conn; {
+	case op.who.DN().IsRoot():
+		return access.ErrAnonymous
+	case c.transaction != nil:
+		return result.Errorf(result.Busy, "the connection has a transaction open already")
+	default:
+		c.transaction = &transaction{id: strconv.Itoa(int(op.ID))}
+		op.response.Value = &c.transaction.id
+		return nil
+	}
+}
+
+func (c *connection) findTransaction(id string) (*transaction, error) {
+	if c.transaction == nil || c.transaction.id != id {
+		return nil, result.Errorf(result.UnwillingToPerform, "the connection has no transaction %.40q", id)
+	}
+	return c.transaction, nil
+}
+
+func (c *connection) deferUpdate(op *operation, size int) error {
+	control, _ := op.Control(ldapwire.TransactionSpecOID)
+	t, err := c.findTransaction(control.Value)
+	if err != nil {
+		return err
+	}
+	if t.size += size; t.size > c.config.MaxTransaction {
+		t.updates, t.messageIDs = nil, nil
+		t.spoiled = result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction)", c.config.MaxTransaction)
+		return t.spoiled
+	}
+	t.updates, t.messageIDs = append(t.updates, directory.Update{Operation: *op.Update}), append(t.messageIDs, op.ID)
+	return nil
+}
+
+func (op *operation) endTransaction() error {
+	id, commit, err := ldapwire.DecodeEndTransaction(op.Extended.Value)
+	if err != nil {
+		return err
+	}
+	t, err := op.conn.findTransaction(id)
+	if err != nil {
+		return err
+	}
+	if op.conn.transaction = nil; !commit {
+		return nil
+	}
+	if t.spoiled != nil {
+		return t.spoiled
+	}
+	_, err = op.conn.directory.Apply(op.ctx, op.who, t.updates...)
+	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
+		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package muster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"syscall"
+)
+
+// listeners are a server's sockets. One that is off is nil.
+type listeners struct {
+	ldap, http, dnsTCP net.Listener
+	dnsUDP             *net.UDPConn
+	all                []io.Closer
+}
+
+func (l *listeners) open(config *Config) (err error) {
+	if l.ldap, err = l.listen("--ldap", config.LDAP); err != nil {
+		return err
+	}
+	if l.http, err = l.listen("--http", config.HTTP); err != nil {
+		return err
+	}
+	return l.openDNS(config.DNS)
+}
+
+func (l *listeners) listen(flag, address string) (net.Listener, error) {
+	if address == Off {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, listenError(flag, address, err)
+	}
+	l.all = append(l.all, listener)
+	return listener, nil
+}
+
+func listenError(flag, address string, err error) error {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s %s: %w; stop the program that has the port, or choose another", flag, address, syscall.EADDRINUSE)
+	}
+	return fmt.Errorf("%s %s: %w", flag, address, err)
+}
+
+// openDNS gets one port for both TCP and UDP. A port that the kernel chose for
+// the one may be taken for the other, so it tries a few.
+func (l *listeners) openDNS(address string) (err error) {
+	_, port, _ := net.SplitHostPort(address)
+	for attempt := 1; ; attempt++ {
+		if l.dnsTCP, err = l.listen("--dns", address); l.dnsTCP == nil {
+			return err
+		}
+		if l.dnsUDP, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(addressOf(l.dnsTCP))); err == nil {
+			l.all = append(l.all, l.dnsUDP)
+			return nil
+		}
+		if _ = l.dnsTCP.Close(); port != "0" || attempt == 20 {
+			return listenError("--dns", address, err)
+		}
+	}
+}
+
+func (l *listeners) close() {
+	for _, socket := range l.all {
+		_ = socket.Close() // most are closed already
+	}
+}
+
+// addressOf returns the zero address for a listener that is off.
+func addressOf(listener net.Listener) netip.AddrPort {
+	if listener == nil {
+		return netip.AddrPort{}
+	}
+	tcp, _ := listener.Addr().(*net.TCPAddr)
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+}
+
+// dialAddress returns where a client on this host reaches the listener.
+func dialAddress(listener net.Listener) string {
+	switch address := addressOf(listener); {
+	case !address.IsValid():
+		return ""
+	case address.Addr().IsUnspecified():
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port()).String()
+	default:
+		return address.String()
+	}
+}

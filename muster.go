@@ -1,0 +1,182 @@
+// Package muster runs a Muster server inside a program or a test: a service
+// registry and configuration catalog that is served over LDAP and DNS.
+package muster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"example.com/muster/directory"
+	"example.com/muster/dnsserver"
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/web"
+	"example.com/muster/ldapserver"
+	"example.com/muster/registry"
+	"example.com/muster/schema"
+)
+
+// serverID is the id in this server's CSNs.
+const serverID = 77
+
+// Server is a running Muster.
+type Server struct {
+	directory     *directory.Directory
+	listeners     listeners
+	zone          string
+	adminPassword string
+
+	stop    context.CancelFunc
+	serving sync.WaitGroup
+	close   func() error
+}
+
+// Start opens the store and the listeners, and returns once the data is loaded
+// and served. Ending ctx stops the start, but not a started server: Close does.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	dir, err := openDirectory(&config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{directory: dir}
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop, s.close = stop, sync.OnceValue(s.shutDown)
+	if err := s.start(ctx, serving, &config); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+var anonymousChoices = map[string]access.Anonymous{
+	"none": access.AnonymousNone, "services": access.AnonymousServices, "all": access.AnonymousAll,
+}
+
+func openDirectory(config *Config) (*directory.Directory, error) {
+	anonymous, ok := anonymousChoices[config.Anonymous]
+	if !ok {
+		return nil, fmt.Errorf("--anonymous must be none, services or all, not %q", config.Anonymous)
+	}
+	definitions, err := readSchemaFiles(config.Schema)
+	if err != nil {
+		return nil, err
+	}
+	return directory.Open(directory.Config{
+		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous,
+		ServerID: serverID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger,
+		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
+	})
+}
+
+// start serves before it loads, so that clients are told to wait instead of
+// finding nobody.
+func (s *Server) start(ctx, serving context.Context, config *Config) (err error) {
+	if s.zone = strings.TrimSuffix(cmp.Or(config.Zone, zoneOf(s.directory.Suffix())), "."); s.zone == "" {
+		return fmt.Errorf("--zone is required: the suffix %s has no dc parts", s.directory.Suffix())
+	}
+	if err := s.listeners.open(config); err != nil {
+		return err
+	}
+	dnsConfig, err := s.dnsConfig(config)
+	if err != nil {
+		return err
+	}
+	dns, err := dnsserver.New(s.directory, dnsConfig)
+	if err != nil {
+		return err
+	}
+	if s.adminPassword, err = adminPassword(config); err != nil {
+		return err
+	}
+	metrics := web.NewMetrics(s.directory)
+	ldap := ldapserver.New(s.directory, ldapConfig(config, metrics))
+	metrics.AddServers(ldap, dns)
+
+	l := &s.listeners
+	if l.ldap != nil {
+		s.serving.Go(func() { ldap.Serve(serving, l.ldap) })
+	}
+	if l.dnsTCP != nil {
+		s.serving.Go(func() { dns.ServeTCP(serving, l.dnsTCP) })
+		s.serving.Go(func() { dns.ServeUDP(serving, l.dnsUDP) })
+	}
+	if l.http != nil {
+		s.serving.Go(func() { web.Serve(serving, l.http, web.Handler(s.directory, metrics), config.IOTimeout, config.Logger) })
+	}
+	return s.directory.Start(ctx, directory.Startup{
+		Rules: registry.Rules(s.zone), AdminPassword: s.adminPassword, Zone: dnsConfig.Fingerprint(),
+		Load: config.Load, NoBootstrap: config.NoBootstrap,
+	})
+}
+
+// zoneOf joins the suffix's dc parts.
+func zoneOf(suffix schema.DN) string {
+	var labels []string
+	for dn := suffix; !dn.IsRoot(); dn = dn.Parent() {
+		if rdn := dn.RDN()[0]; rdn.Name == "dc" {
+			labels = append(labels, strings.ToLower(rdn.Values[0]))
+		}
+	}
+	return strings.Join(labels, ".")
+}
+
+func (s *Server) dnsConfig(config *Config) (dnsserver.Config, error) {
+	address := cmp.Or(config.Advertise, addressOf(s.listeners.dnsTCP).Addr()).Unmap()
+	if address.IsUnspecified() {
+		return dnsserver.Config{}, fmt.Errorf("--dns %s is a wildcard, so --advertise must give this server's address", config.DNS)
+	}
+	return dnsserver.Config{
+		Zone: s.zone, Node: config.Node, Address: address, Secondaries: config.NS, LDAPPort: addressOf(s.listeners.ldap).Port(),
+		TTL: *config.DNSTTL, UDPSize: config.DNSUDPSize, MaxConnections: config.MaxConnections, Logger: config.Logger,
+	}, nil
+}
+
+func ldapConfig(config *Config, metrics *web.Metrics) ldapserver.Config {
+	return ldapserver.Config{
+		MaxAnonymousMessage: int(config.MaxAnonymousMessage), MaxMessage: int(config.MaxMessage), MaxTransaction: int(config.MaxTransaction),
+		Filter:         schema.FilterLimits{Depth: config.MaxFilterDepth, Terms: config.MaxFilterTerms},
+		MaxConnections: config.MaxConnections, MaxOperations: config.MaxOperations,
+		IOTimeout: config.IOTimeout, SnapshotTimeout: config.SnapshotTimeout,
+		AllowCleartext: config.AllowCleartext, Logger: config.Logger, Observe: metrics.ObserveLDAP,
+	}
+}
+
+// Close answers the writes in progress, closes the listeners and releases the
+// store. It may be called more than once.
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) shutDown() error {
+	s.stop()
+	s.serving.Wait()
+	s.listeners.close()
+	return s.directory.Close()
+}
+
+// Directory returns the tree, for reading and writing without a connection.
+func (s *Server) Directory() *directory.Directory { return s.directory }
+
+// LDAPAddr returns the host:port at which this host reaches LDAP; "" if it is off.
+func (s *Server) LDAPAddr() string { return dialAddress(s.listeners.ldap) }
+
+// DNSAddr is like LDAPAddr, for DNS over UDP and TCP.
+func (s *Server) DNSAddr() string { return dialAddress(s.listeners.dnsTCP) }
+
+// HTTPAddr is like LDAPAddr, for HTTP.
+func (s *Server) HTTPAddr() string { return dialAddress(s.listeners.http) }
+
+// Suffix returns the root of the tree.
+func (s *Server) Suffix() string { return s.directory.Suffix().String() }
+
+// Zone returns the DNS zone, without a final dot.
+func (s *Server) Zone() string { return s.zone }
+
+// AdminDN returns the superuser's name.
+func (s *Server) AdminDN() string { return s.directory.Admin().DN().String() }
+
+// AdminPassword returns the superuser's password.
+func (s *Server) AdminPassword() string { return s.adminPassword }
