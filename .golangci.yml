@@ -29,6 +29,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # BER tags are written as class | number, and 0 is a number like the others.
+      - path: internal/ldapwire/
+        text: SA4016
 formatters:
   enable:
     - gofmt

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Off, as an address, disables a listener.
+// Off disables a listener when it is given as its address.
 const Off = "off"
 
 // Config holds the settings of "muster serve", whose flags its tags define.
