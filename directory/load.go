@@ -69,6 +69,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 			first.Leases = append(first.Leases, store.LeaseEffect{ID: node.ID, Lease: store.Lease{TTL: ttl, End: time.Now().Add(ttl)}})
 		}
 	}
+	t.IndexValues()
 	return d.store.Create(first)
 }
 

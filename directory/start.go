@@ -3,7 +3,6 @@ package directory
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 type Startup struct {
 	Rules         tree.Rules
 	AdminPassword string
-	// Zone sums up the settings that shape DNS answers. When it differs from
-	// the last start's, the serial rises.
+	// Zone sums up the settings that shape DNS answers, the zone's name in its
+	// first word. When it differs from the last start's, the serial rises.
 	Zone string
 	// Load names LDIF files for a new store.
 	Load []string
@@ -42,7 +41,6 @@ func (d *Directory) Start(ctx context.Context, startup Startup) error {
 	if err != nil {
 		return err
 	}
-	t.IndexValues()
 	if err := d.restoreLeases(); err != nil {
 		return err
 	}
@@ -60,10 +58,10 @@ func (d *Directory) reopen(t *tree.Tree, settings store.Settings) error {
 	if saved == settings {
 		return nil
 	}
-	var suspects *tree.Walk
+	suspects := &tree.Walk{}
 	if saved.Schema != settings.Schema {
 		suspects = t.Scan(t.Suffix, schema.WholeSubtree)
-	} else {
+	} else if firstWord(saved.Zone) != firstWord(settings.Zone) { // names may have grown too long
 		suspects = t.Scan(t.Services, schema.WholeSubtree)
 	}
 	for node := range suspects.All {
@@ -77,6 +75,11 @@ func (d *Directory) reopen(t *tree.Tree, settings store.Settings) error {
 	return d.committer.Commit(&store.Batch{Base: state.Revision, State: state, Settings: &settings})
 }
 
+func firstWord(text string) string {
+	word, _, _ := strings.Cut(text, " ")
+	return word
+}
+
 // readTree fills an empty tree from the store.
 func readTree(st *store.Store, t *tree.Tree) error {
 	var nodes []*tree.Node
@@ -88,18 +91,7 @@ func readTree(st *store.Store, t *tree.Tree) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(nodes, func(a, b *tree.Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
-	for i, node := range nodes {
-		switch {
-		case i > 0 && node.DN.Equal(nodes[i-1].DN):
-			return fmt.Errorf("the store holds two entries named %s", node.DN)
-		// In this order a parent comes directly before its child, or encloses what does.
-		case i == 0 && !node.DN.Equal(t.Suffix), i > 0 && !nodes[i-1].DN.Within(node.DN.Parent()), !node.DN.Within(t.Suffix):
-			return fmt.Errorf("the store holds %s without its parent", node.DN)
-		}
-		t.Swap(nil, node)
-	}
-	return nil
+	return t.Fill(nodes)
 }
 
 func (d *Directory) restoreLeases() error {

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"slices"
-	"strings"
 
 	"example.com/muster/schema"
 )
@@ -39,7 +38,7 @@ func (t *Tree) walkIDs(ids []uint64, base schema.DN, scope schema.Scope) *Walk {
 			nodes = append(nodes, node)
 		}
 	}
-	slices.SortFunc(nodes, func(a, b *Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
+	slices.SortFunc(nodes, compareNames)
 	return &Walk{nodes: slices.Compact(nodes)}
 }
 

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -17,13 +16,6 @@ import (
 type posting struct {
 	hash, count uint32
 	id          uint64
-}
-
-func comparePostings(a, b posting) int {
-	if a.hash != b.hash {
-		return cmp.Compare(a.hash, b.hash)
-	}
-	return cmp.Compare(a.id, b.id)
 }
 
 // postings is the equality index of every user attribute, and of entryUUID.
@@ -59,22 +51,30 @@ func (p *postings) appendAll(dst []posting, entry schema.Entry, id uint64) []pos
 
 // IndexValues builds the equality index, which Swap keeps current from then
 // on. Building it at once is several times faster than entry by entry.
-func (t *Tree) IndexValues() {
-	less := func(a, b posting) bool { return comparePostings(a, b) < 0 }
-	p := &postings{t.Schema, maphash.MakeSeed(), btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})}
-	all := make([]posting, 0, t.Len()*16)
-	for node := range t.All {
-		all = p.appendAll(all, node.Entry, node.ID)
-	}
-	slices.SortFunc(all, comparePostings)
-	for i, item := range all {
-		if i+1 < len(all) && comparePostings(item, all[i+1]) == 0 {
-			all[i+1].count += item.count
-		} else {
-			p.items.Load(item)
+func (t *Tree) IndexValues() { t.postings = newPostings(t.Schema, slices.Collect(t.All)) }
+
+// newPostings takes nodes in the order of their IDs.
+func newPostings(s *schema.Schema, nodes []*Node) *postings {
+	less := func(a, b posting) bool { return a.hash < b.hash || a.hash == b.hash && a.id < b.id }
+	p := &postings{s, maphash.MakeSeed(), btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})}
+	// A hash and a position in one number sort much faster than postings do.
+	pairs := make([]uint64, 0, len(nodes)*16)
+	var own []posting
+	for position, node := range nodes {
+		own = p.appendAll(own[:0], node.Entry, node.ID)
+		for _, item := range own {
+			pairs = append(pairs, uint64(item.hash)<<32|uint64(position))
 		}
 	}
-	t.postings = p
+	slices.Sort(pairs)
+	count := uint32(0)
+	for i, pair := range pairs {
+		if count++; i+1 == len(pairs) || pairs[i+1] != pair {
+			p.items.Load(posting{uint32(pair >> 32), count, nodes[uint32(pair)].ID})
+			count = 0
+		}
+	}
+	return p
 }
 
 func (p *postings) update(id uint64, removed, added schema.Entry) {

@@ -5,6 +5,8 @@ package tree
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -38,7 +40,8 @@ type Tree struct {
 	grants   grants
 }
 
-// New returns an empty tree. Fill it, then call IndexValues.
+// New returns an empty tree. Call Fill on it, or else Swap entries in and then
+// call IndexValues.
 func New(s *schema.Schema, layout *Layout, index Index) *Tree {
 	return &Tree{
 		Schema: s, Layout: layout, Index: index,
@@ -46,6 +49,28 @@ func New(s *schema.Schema, layout *Layout, index Index) *Tree {
 		grants: newGrants(),
 	}
 }
+
+// Fill puts stored entries, given in the order of their IDs, into an empty tree.
+func (t *Tree) Fill(nodes []*Node) error {
+	indexed := make(chan *postings, 1)
+	go func() { indexed <- newPostings(t.Schema, nodes) }()
+	sorted := slices.Clone(nodes)
+	slices.SortFunc(sorted, compareNames)
+	for i, node := range sorted {
+		switch {
+		case i > 0 && node.DN.Equal(sorted[i-1].DN):
+			return fmt.Errorf("the store holds two entries named %s", node.DN)
+		// In this order a parent comes directly before its child, or encloses what does.
+		case i == 0 && !node.DN.Equal(t.Suffix), i > 0 && !sorted[i-1].DN.Within(node.DN.Parent()), !node.DN.Within(t.Suffix):
+			return fmt.Errorf("the store holds %s without its parent", node.DN)
+		}
+		t.Swap(nil, node)
+	}
+	t.postings = <-indexed
+	return nil
+}
+
+func compareNames(a, b *Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) }
 
 // Clone returns a tree that can be changed while others read t. Only one
 // goroutine at a time may clone.
