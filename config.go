@@ -36,6 +36,13 @@ type Config struct {
 	Anonymous         string `group:"Access" default:"services" enum:"none,services,all" help:"What is readable without a bind: none, services or all."`
 	AllowCleartext    bool   `group:"Access" help:"Accept passwords over plain connections from other hosts."`
 
+	LDAPS   string `name:"ldaps" group:"TLS" default:"off" placeholder:"ADDR" help:"Listener for LDAP over TLS."`
+	HTTPS   string `name:"https" group:"TLS" default:"off" placeholder:"ADDR" help:"Listener for HTTP over TLS."`
+	TLSCert string `name:"tls-cert" group:"TLS" placeholder:"FILE" help:"The server's certificate chain, in PEM. Enables StartTLS. Read again on SIGHUP."`
+	TLSKey  string `name:"tls-key" group:"TLS" placeholder:"FILE" help:"Its private key, in PEM."`
+	TLSCA   string `name:"tls-ca" group:"TLS" placeholder:"FILE" help:"The authorities that sign client certificates."`
+	Keytab  string `group:"TLS" placeholder:"FILE" help:"Kerberos keys of ldap/HOST. Enables GSSAPI over TLS."`
+
 	Advertise  netip.Addr     `group:"DNS" placeholder:"IP" help:"This server's address in DNS (default: the DNS listener's; required if that is a wildcard)."`
 	Node       string         `group:"DNS" default:"n1" help:"This server's name, as in NODE.ns.ZONE."`
 	NS         []string       `name:"ns" group:"DNS" placeholder:"NAME" help:"A secondary to add to the zone's NS records. Repeatable."`

@@ -11,17 +11,22 @@ import (
 
 // listeners are a server's sockets. One that is off is nil.
 type listeners struct {
-	ldap, http, dnsTCP net.Listener
-	dnsUDP             *net.UDPConn
-	all                []io.Closer
+	ldap, ldaps, http, https, dnsTCP net.Listener
+	dnsUDP                           *net.UDPConn
+	all                              []io.Closer
 }
 
 func (l *listeners) open(config *Config) (err error) {
-	if l.ldap, err = l.listen("--ldap", config.LDAP); err != nil {
-		return err
-	}
-	if l.http, err = l.listen("--http", config.HTTP); err != nil {
-		return err
+	for _, wanted := range []struct {
+		flag, address string
+		listener      *net.Listener
+	}{
+		{"--ldap", config.LDAP, &l.ldap}, {"--ldaps", config.LDAPS, &l.ldaps},
+		{"--http", config.HTTP, &l.http}, {"--https", config.HTTPS, &l.https},
+	} {
+		if *wanted.listener, err = l.listen(wanted.flag, wanted.address); err != nil {
+			return err
+		}
 	}
 	return l.openDNS(config.DNS)
 }

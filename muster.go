@@ -26,6 +26,7 @@ const serverID = 77
 type Server struct {
 	directory     *directory.Directory
 	listeners     listeners
+	keys          keys
 	zone          string
 	adminPassword string
 
@@ -79,6 +80,9 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 	if s.zone = strings.TrimSuffix(cmp.Or(config.Zone, zoneOf(s.directory.Suffix())), "."); s.zone == "" {
 		return fmt.Errorf("--zone is required: the suffix %s has no dc parts", s.directory.Suffix())
 	}
+	if err := s.keys.load(config); err != nil {
+		return err
+	}
 	if err := s.listeners.open(config); err != nil {
 		return err
 	}
@@ -94,19 +98,19 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 		return err
 	}
 	metrics := web.NewMetrics(s.directory)
-	ldap := ldapserver.New(s.directory, ldapConfig(config, metrics))
+	ldap := ldapserver.New(s.directory, s.ldapConfig(config, metrics))
 	metrics.AddServers(ldap, dns)
 
-	l := &s.listeners
-	if l.ldap != nil {
-		s.serving.Go(func() { ldap.Serve(serving, l.ldap) })
+	l, routes := &s.listeners, web.Handler(s.directory, metrics)
+	for _, listener := range s.keys.withTLS(l.ldap, l.ldaps) {
+		s.serving.Go(func() { ldap.Serve(serving, listener) })
+	}
+	for _, listener := range s.keys.withTLS(l.http, l.https) {
+		s.serving.Go(func() { web.Serve(serving, listener, routes, config.IOTimeout, config.Logger) })
 	}
 	if l.dnsTCP != nil {
 		s.serving.Go(func() { dns.ServeTCP(serving, l.dnsTCP) })
 		s.serving.Go(func() { dns.ServeUDP(serving, l.dnsUDP) })
-	}
-	if l.http != nil {
-		s.serving.Go(func() { web.Serve(serving, l.http, web.Handler(s.directory, metrics), config.IOTimeout, config.Logger) })
 	}
 	return s.directory.Start(ctx, directory.Startup{
 		Rules: registry.Rules(s.zone), AdminPassword: s.adminPassword, Zone: dnsConfig.Fingerprint(),
@@ -136,13 +140,14 @@ func (s *Server) dnsConfig(config *Config) (dnsserver.Config, error) {
 	}, nil
 }
 
-func ldapConfig(config *Config, metrics *web.Metrics) ldapserver.Config {
+func (s *Server) ldapConfig(config *Config, metrics *web.Metrics) ldapserver.Config {
 	return ldapserver.Config{
 		MaxAnonymousMessage: int(config.MaxAnonymousMessage), MaxMessage: int(config.MaxMessage), MaxTransaction: int(config.MaxTransaction),
 		Filter:         schema.FilterLimits{Depth: config.MaxFilterDepth, Terms: config.MaxFilterTerms},
 		MaxConnections: config.MaxConnections, MaxOperations: config.MaxOperations,
 		IOTimeout: config.IOTimeout, SnapshotTimeout: config.SnapshotTimeout,
-		AllowCleartext: config.AllowCleartext, Logger: config.Logger, Observe: metrics.ObserveLDAP,
+		AllowCleartext: config.AllowCleartext, TLS: s.keys.tlsConfig, Kerberos: s.keys.kerberos,
+		Logger: config.Logger, Observe: metrics.ObserveLDAP,
 	}
 }
 
@@ -168,6 +173,16 @@ func (s *Server) DNSAddr() string { return dialAddress(s.listeners.dnsTCP) }
 
 // HTTPAddr is like LDAPAddr, for HTTP.
 func (s *Server) HTTPAddr() string { return dialAddress(s.listeners.http) }
+
+// LDAPSAddr is like LDAPAddr, for LDAP over TLS.
+func (s *Server) LDAPSAddr() string { return dialAddress(s.listeners.ldaps) }
+
+// HTTPSAddr is like LDAPAddr, for HTTP over TLS.
+func (s *Server) HTTPSAddr() string { return dialAddress(s.listeners.https) }
+
+// Reload reads the certificates and the keytab again, for new connections.
+// Whatever cannot be read stays as it was.
+func (s *Server) Reload() error { return s.keys.reload() }
 
 // Suffix returns the root of the tree.
 func (s *Server) Suffix() string { return s.directory.Suffix().String() }

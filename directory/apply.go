@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/muster/internal/access"
-	"example.com/muster/internal/password"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -15,13 +14,30 @@ import (
 // Update is one add, delete, modify or rename.
 type Update struct {
 	schema.Operation
+	// Assertion, if set, must match the entry first (RFC 4528).
+	Assertion *schema.Filter
+	// ReadBefore and ReadAfter ask for the entry in the Outcome (RFC 4527).
+	ReadBefore, ReadAfter *Read
+	// Subtree lets a delete take the entries below too.
+	Subtree bool
+	// Permissive lets a modify add values that are there, and delete ones that are not.
+	Permissive bool
 }
+
+// Read lists attributes, as for schema.Select.
+type Read struct{ Attributes []string }
 
 // Outcome says what Apply did.
 type Outcome struct {
 	// Revision is one in which the updates have taken effect.
 	Revision uint64
+	// Reads has an element for each update.
+	Reads []Reads
 }
+
+// Reads are the entries that an update asked for; nil where it did not, or
+// its author may not read them.
+type Reads struct{ Before, After *schema.Entry }
 
 // UpdateError is the refusal of one of Apply's updates.
 type UpdateError struct {
@@ -44,19 +60,26 @@ func (d *Directory) Apply(ctx context.Context, who Identity, updates ...Update) 
 	prepared := make([]*update, len(updates))
 	for i, u := range updates {
 		var err error
-		if prepared[i], err = d.prepare(ctx, u, false); err != nil {
+		if prepared[i], err = d.prepare(ctx, u, false); err == nil {
+			err = d.findStoredPasswords(ctx, who, prepared[i])
+		}
+		if err != nil {
 			return Outcome{}, &UpdateError{i, err}
 		}
 	}
-	revision, err := d.submit(ctx, who, func(tx *transaction) error {
+	reads := make([]Reads, len(updates))
+	revision, err := d.submit(ctx, who, func(tx *transaction) (err error) {
 		for i, u := range prepared {
-			if _, err := tx.apply(u); err != nil {
+			if reads[i], err = tx.apply(u); err != nil {
 				return &UpdateError{i, err}
 			}
 		}
 		return nil
 	})
-	return Outcome{Revision: revision}, err
+	if err != nil {
+		return Outcome{}, err
+	}
+	return Outcome{Revision: revision, Reads: reads}, nil
 }
 
 // update is an Update with the work done that needs no state, which the one
@@ -72,6 +95,20 @@ type update struct {
 	overwrites bool
 	// newDN is where a rename leads.
 	newDN schema.DN
+}
+
+// touched returns the attribute types that the update writes.
+func (u *update) touched(s *schema.Schema) access.Attributes {
+	types := make(access.Attributes, 0, len(u.edits)+2)
+	for _, edit := range u.edits {
+		types = append(types, edit.Attribute.Type)
+	}
+	if u.Kind != schema.Modify {
+		for _, part := range append(u.dn.RDN(), u.newDN.RDN()...) {
+			types = append(types, s.AttributeType(part.Name))
+		}
+	}
+	return types
 }
 
 // prepare lets an add carry read-only attributes if it is from a dump.
@@ -98,7 +135,7 @@ func (d *Directory) prepare(ctx context.Context, request Update, fromDump bool) 
 }
 
 func (d *Directory) parseTarget(text string) (schema.DN, error) {
-	dn, err := d.parseDN(text)
+	dn, err := d.ParseDN(text)
 	if err == nil && !dn.Within(d.Suffix()) {
 		err = result.Errorf(result.UnwillingToPerform, "this server holds only names below %s (--suffix)", d.Suffix())
 	}
@@ -136,28 +173,8 @@ func (u *update) setTTL(values []string) error {
 	return result.Errorf(result.ConstraintViolation, "entryTtl: %.40q must be one number of seconds from 1 to %d", values, tree.MaxLeaseSeconds)
 }
 
-// maxPasswords bounds the hashing that one edit, or one bind, can ask for.
-const maxPasswords = 8
-
-func (d *Directory) hashPasswords(ctx context.Context, values []string) (err error) {
-	if len(values) > maxPasswords {
-		return result.Errorf(result.ConstraintViolation, "userPassword takes at most %d values", maxPasswords)
-	}
-	for i, value := range values {
-		if value == "" {
-			return result.Errorf(result.ConstraintViolation, "userPassword cannot be empty")
-		}
-		if !password.IsHashed(value) {
-			if values[i], err = d.passwords.Hash(ctx, value); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (d *Directory) prepareRename(u *update) (schema.DN, error) {
-	rdn, err := d.parseDN(u.NewRDN)
+	rdn, err := d.ParseDN(u.NewRDN)
 	if err != nil {
 		return schema.DN{}, err
 	}

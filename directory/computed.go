@@ -82,5 +82,8 @@ func (v view) secondsLeft(node *tree.Node) string {
 		return ""
 	}
 	_, end := v.directory.leases.Get(node.ID)
+	if v.tx != nil && v.tx.ttls[node.ID] > 0 {
+		end = time.Now().Add(v.tx.ttls[node.ID])
+	}
 	return strconv.Itoa(max(1, int((time.Until(end)+time.Second-1)/time.Second)))
 }

@@ -136,6 +136,8 @@ func (d *Directory) Suffix() schema.DN { return d.layout.Suffix }
 type Snapshot struct {
 	tree  *tree.Tree
 	state store.State
+	// superseded is closed when there is a later revision.
+	superseded chan struct{}
 }
 
 // Snapshot returns the latest state, or nil while the data is being loaded.
@@ -180,7 +182,8 @@ func (d *Directory) Stats() Stats {
 	return stats
 }
 
-func (d *Directory) parseDN(text string) (schema.DN, error) {
+// ParseDN reads a name, unless it is longer than the limit.
+func (d *Directory) ParseDN(text string) (schema.DN, error) {
 	if err := d.checkDNLength(text); err != nil {
 		return schema.DN{}, err
 	}

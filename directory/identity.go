@@ -28,6 +28,14 @@ func (d *Directory) rights(t *tree.Tree, who Identity) *access.Rights {
 	return access.For(t, who.subject, d.config.Anonymous)
 }
 
+// NameOf returns an identity's present name; the root once its entry is gone.
+func (d *Directory) NameOf(who Identity) schema.DN {
+	if snapshot := d.Snapshot(); snapshot != nil {
+		return d.rights(snapshot.tree, who).DN()
+	}
+	return schema.DN{}
+}
+
 // errCredentials does not say whether the name or the password was wrong.
 var errCredentials = result.Errorf(result.InvalidCredentials, "wrong name or password")
 
@@ -37,7 +45,7 @@ func (d *Directory) Authenticate(ctx context.Context, name, password string) (Id
 	if err != nil {
 		return Identity{}, err
 	}
-	dn, err := d.parseDN(name)
+	dn, err := d.ParseDN(name)
 	if err != nil {
 		return Identity{}, err
 	}
@@ -52,12 +60,36 @@ func (d *Directory) Authenticate(ctx context.Context, name, password string) (Id
 	if account == nil {
 		return Identity{}, errCredentials
 	}
-	ok, err := d.passwords.Verify(ctx, account.Values("userPassword").Slice(), password)
+	match, err := d.passwords.Match(ctx, account.Values("userPassword").Slice(), password)
 	if err != nil {
 		return Identity{}, err
 	}
-	if !ok {
+	if match == "" {
 		return Identity{}, errCredentials
+	}
+	return Identity{access.Subject{DN: account.DN, ID: account.ID}}, nil
+}
+
+// Account returns the identity with that uid. It checks no credentials: the
+// caller vouches for the name, as for one in a verified certificate.
+func (d *Directory) Account(uid string) (Identity, error) {
+	return d.identify("uid", uid, func(t *tree.Tree) *tree.Node { return t.Account(uid) })
+}
+
+// Principal is like Account, for a musterPrincipal.
+func (d *Directory) Principal(name string) (Identity, error) {
+	claim := tree.Claim{Attribute: "musterPrincipal", Value: name}
+	return d.identify(claim.Attribute, name, func(t *tree.Tree) *tree.Node { return t.Holder(claim) })
+}
+
+func (d *Directory) identify(attribute, value string, find func(*tree.Tree) *tree.Node) (Identity, error) {
+	snapshot, err := d.ready()
+	if err != nil {
+		return Identity{}, err
+	}
+	account := find(snapshot.tree)
+	if account == nil {
+		return Identity{}, result.Errorf(result.InvalidCredentials, "no single account has the %s %.200q", attribute, value)
 	}
 	return Identity{access.Subject{DN: account.DN, ID: account.ID}}, nil
 }

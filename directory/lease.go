@@ -27,7 +27,7 @@ func (d *Directory) Refresh(ctx context.Context, who Identity, name string, ttl 
 	if ttl = ttl.Truncate(time.Second); ttl <= 0 || ttl > tree.MaxLeaseSeconds*time.Second {
 		return result.Errorf(result.ProtocolError, "the TTL must be from 1 to %d seconds", tree.MaxLeaseSeconds)
 	}
-	dn, err := d.parseDN(name)
+	dn, err := d.ParseDN(name)
 	if err != nil {
 		return err
 	}
@@ -48,10 +48,13 @@ func (d *Directory) Refresh(ctx context.Context, who Identity, name string, ttl 
 }
 
 func findLeased(rights *access.Rights, dn schema.DN) (*tree.Node, error) {
-	if err := rights.CheckWrite(); err != nil {
+	if err := rights.CheckBound(); err != nil {
 		return nil, err
 	}
 	node, err := rights.Find(dn)
+	if err == nil {
+		err = rights.CheckRenew(node)
+	}
 	if err == nil && !node.IsDynamic() {
 		err = result.Errorf(result.ObjectClassViolation, "%s has no lease: it is not a dynamicObject", node.DN)
 	}

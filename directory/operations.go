@@ -10,36 +10,6 @@ import (
 	"example.com/muster/schema"
 )
 
-// apply evaluates one update: access, schema, the rules, then derived
-// attributes. It returns the entry before and after.
-func (tx *transaction) apply(u *update) (change, error) {
-	// Looked up for each update: the one before may have changed them.
-	rights := tx.directory.rights(tx.tree, tx.author)
-	if err := rights.CheckWrite(); err != nil {
-		return change{}, err
-	}
-	tx.author.subject.DN = rights.DN()
-	if u.Kind == schema.Add {
-		return tx.add(rights, u)
-	}
-	before, err := rights.Find(u.dn)
-	if err != nil {
-		return change{}, err
-	}
-	var after *tree.Node
-	switch u.Kind {
-	case schema.Delete:
-		err = tx.delete(before)
-	case schema.Modify:
-		after, err = tx.modify(before, u)
-	case schema.Rename:
-		after, err = tx.rename(rights, before, u)
-	default:
-		err = result.Errorf(result.ProtocolError, "unknown kind of update %d", u.Kind)
-	}
-	return change{before: before, after: after}, err
-}
-
 // place returns dn with its parent spelt as it is stored, and that parent,
 // which the suffix lacks.
 func (tx *transaction) place(rights *access.Rights, dn schema.DN) (schema.DN, *tree.Node, error) {
@@ -56,11 +26,15 @@ func (tx *transaction) place(rights *access.Rights, dn schema.DN) (schema.DN, *t
 	return dn, parent, nil
 }
 
-func (tx *transaction) edit(draft *schema.Draft, edits []schema.Edit, adding bool) error {
-	for _, requested := range edits {
-		rewritten, err := tx.directory.rules.Edit(draft, requested, adding)
+func (tx *transaction) edit(draft *schema.Draft, u *update) error {
+	apply := draft.Apply
+	if u.Permissive && u.Kind == schema.Modify {
+		apply = draft.ApplyPermissively
+	}
+	for _, requested := range u.edits {
+		rewritten, err := tx.directory.rules.Edit(draft, requested, u.Kind == schema.Add)
 		for i := 0; err == nil && i < len(rewritten); i++ {
-			err = draft.Apply(rewritten[i])
+			err = apply(rewritten[i])
 		}
 		if err != nil {
 			return err
@@ -77,10 +51,8 @@ func (tx *transaction) admit(draft *schema.Draft, arriving bool) error {
 	if err := draft.Check(); err != nil {
 		return err
 	}
-	for _, part := range draft.DN.RDN() {
-		if access.IsSecret(tx.tree.Schema.AttributeType(part.Name)) {
-			return result.Errorf(result.NamingViolation, "%s is secret and cannot name an entry", part.Name)
-		}
+	if err := checkCredentials(tx.tree, draft); err != nil {
+		return err
 	}
 	return tx.directory.rules.Admit(tx.tree, draft, arriving)
 }
@@ -102,19 +74,22 @@ func errExists(dn schema.DN) error {
 	return result.Errorf(result.EntryAlreadyExists, "the entry %s exists already", dn)
 }
 
-func (tx *transaction) add(rights *access.Rights, u *update) (change, error) {
-	dn, parent, err := tx.place(rights, u.dn)
+func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
+	dn, parent, err := tx.place(v.rights, u.dn)
 	if err != nil {
-		return change{}, err
+		return nil, err
 	}
 	draft := tx.tree.Schema.NewDraft(dn)
-	if err := cmp.Or(tx.edit(draft, u.edits, true), draft.Rename(dn, false)); err != nil {
-		return change{}, err
+	if err := cmp.Or(tx.edit(draft, u), draft.Rename(dn, false)); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(v.rights.CheckAdd(draft, u.touched(tx.tree.Schema)), tx.checkReferences(v.rights, u, schema.Entry{})); err != nil {
+		return nil, err
 	}
 	existing := tx.tree.Get(dn)
 	if existing != nil && !u.overwrites {
 		if !tx.isReplacedBy(existing, draft) {
-			return change{}, errExists(dn)
+			return nil, errExists(dn)
 		}
 		draft.DN = existing.DN
 		for _, name := range []string{"structuralObjectClass", "entryUUID", "creatorsName", "createTimestamp", "entryCSN"} {
@@ -122,17 +97,17 @@ func (tx *transaction) add(rights *access.Rights, u *update) (change, error) {
 		}
 	}
 	if err := cmp.Or(tx.admit(draft, existing == nil), checkParent(parent, draft)); err != nil {
-		return change{}, err
+		return nil, err
 	}
 	if u.ttl > 0 && !isDynamic(draft) {
-		return change{}, result.Errorf(result.ObjectClassViolation, "entryTtl needs objectClass: dynamicObject")
+		return nil, result.Errorf(result.ObjectClassViolation, "entryTtl needs objectClass: dynamicObject")
 	}
 	after := tx.put(existing, draft)
 	if isDynamic(draft) {
 		tx.setLease(after.ID, cmp.Or(u.ttl, tx.directory.rules.DefaultLease(tx.tree, dn), defaultLease))
 	}
 	tx.derive(existing, after)
-	return change{before: existing, after: after}, nil
+	return after, v.assert(after, u.Assertion)
 }
 
 func (tx *transaction) isReplacedBy(existing *tree.Node, draft *schema.Draft) bool {
@@ -141,8 +116,8 @@ func (tx *transaction) isReplacedBy(existing *tree.Node, draft *schema.Draft) bo
 		existing.IsDynamic() && isDynamic(draft) && tx.directory.rules.Replaces(existing, draft)
 }
 
-func (tx *transaction) delete(node *tree.Node) error {
-	if tx.tree.HasChildren(node.DN) {
+func (tx *transaction) delete(node *tree.Node, u *update) error {
+	if !u.Subtree && tx.tree.HasChildren(node.DN) {
 		return result.Errorf(result.NotAllowedOnNonLeaf, "%s has entries below it", node.DN)
 	}
 	tx.removeSubtree(node)
@@ -151,7 +126,7 @@ func (tx *transaction) delete(node *tree.Node) error {
 
 func (tx *transaction) modify(before *tree.Node, u *update) (*tree.Node, error) {
 	draft := tx.tree.Schema.Edit(before.Entry)
-	if err := tx.edit(draft, u.edits, false); err != nil {
+	if err := tx.edit(draft, u); err != nil {
 		return nil, err
 	}
 	if isDynamic(draft) != before.IsDynamic() {

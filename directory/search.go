@@ -2,9 +2,11 @@ package directory
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
+	"strings"
 
-	"example.com/muster/internal/access"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
 )
@@ -17,53 +19,59 @@ type Query struct {
 	// Attributes and TypesOnly are as for schema.Select.
 	Attributes []string
 	TypesOnly  bool
+
+	// Assertion, if set, must match the base entry (RFC 4528).
+	Assertion *schema.Filter
+	// Values, if set, picks the values to return (RFC 3876).
+	Values *schema.Filter
+	// Order sorts the results, by its first element first (RFC 2891).
+	Order []schema.Order
 }
 
 // Cursor hands out the results of a search from one snapshot, parents before
-// their children. It holds no lock, only memory, and needs no closing.
+// their children unless they are sorted. It holds no lock, only memory, and
+// needs no closing.
 type Cursor struct {
 	view
-	walk      *tree.Walk
-	matcher   *schema.Matcher
-	selection schema.Selection
+	snapshot     *Snapshot
+	guard        guard
+	base         schema.DN
+	scope        schema.Scope
+	walk         *tree.Walk
+	last, unread *tree.Node
+	// order is applied by the first Next.
+	order []schema.Order
+
+	matcher, values *schema.Matcher
+	selection       schema.Selection
 	// tested and selected are the computed attributes that the filter and the
 	// selection need.
 	tested, selected computedSet
 }
 
-// view is a tree as one reader sees it.
-type view struct {
-	directory *Directory
-	tree      *tree.Tree
-	rights    *access.Rights
-}
-
-// find returns the reader's view of the latest state, and one entry in it.
-func (d *Directory) find(who Identity, name string) (view, *tree.Node, error) {
-	snapshot, err := d.ready()
-	if err != nil {
-		return view{}, nil, err
-	}
-	dn, err := d.parseDN(name)
-	if err != nil {
-		return view{}, nil, err
-	}
-	v := view{d, snapshot.tree, d.rights(snapshot.tree, who)}
-	node, err := v.rights.Find(dn)
-	return v, node, err
-}
-
 // Search starts a search on the latest state.
 func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
-	v, base, err := d.find(who, query.Base)
+	snapshot, err := d.ready()
+	if err != nil {
+		return nil, err
+	}
+	v := d.viewOf(snapshot, who)
+	base, err := v.find(query.Base)
+	if err == nil {
+		err = v.assert(base, query.Assertion)
+	}
 	if err != nil {
 		return nil, err
 	}
 	c := &Cursor{
-		view:      v,
+		view: v, snapshot: snapshot, guard: guard{d, who, snapshot, v.rights, v.rights.Hidden() == nil},
+		base: base.DN, scope: query.Scope, order: query.Order,
 		walk:      v.tree.Candidates(base.DN, query.Scope, query.Filter),
 		matcher:   d.schema.Compile(query.Filter, v.rights.Hidden()),
 		selection: d.schema.Select(query.Attributes, query.TypesOnly),
+	}
+	if query.Values != nil && !query.TypesOnly {
+		c.values = d.schema.Compile(*query.Values, v.rights.Hidden())
 	}
 	c.tested, c.selected = d.computed.where(c.matcher.Mentions), d.computed.where(c.selection.Includes)
 	return c, nil
@@ -71,33 +79,113 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 
 // Next returns the next entry, io.EOF after the last, or the cause that ended ctx.
 func (c *Cursor) Next(ctx context.Context) (schema.Entry, error) {
+	if len(c.order) > 0 {
+		if err := c.sort(ctx); err != nil {
+			return schema.Entry{}, err
+		}
+	}
+	node, err := c.nextMatch(ctx)
+	if err != nil {
+		return schema.Entry{}, err
+	}
+	c.last = node
+	return c.present(node), nil
+}
+
+// Unread takes back the entry that Next last returned. The next call judges it
+// again, by the rights of that moment.
+func (c *Cursor) Unread() { c.unread = c.last }
+
+func (c *Cursor) nextMatch(ctx context.Context) (*tree.Node, error) {
 	for {
 		if ctx.Err() != nil {
-			return schema.Entry{}, context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		}
-		node := c.walk.Next()
+		if err := c.guard.refresh(); err != nil {
+			return nil, err
+		}
+		node := c.unread
+		if c.unread = nil; node == nil {
+			node = c.walk.Next()
+		}
 		if node == nil {
-			return schema.Entry{}, io.EOF
+			return nil, io.EOF
 		}
-		if c.rights.MayRead(node.DN) && c.matcher.Match(c.complete(node, c.tested)) {
-			return c.selection.Apply(c.complete(node, c.selected), c.hiddenIn(node)), nil
+		if c.mayRead(node.DN) && c.matches(node) {
+			return node, nil
 		}
 	}
 }
 
-// hiddenIn is nil for an entry without secrets, which is then sent as it is stored.
-func (v view) hiddenIn(node *tree.Node) schema.Hidden {
-	if hidden := v.rights.Hidden(); hidden != nil && v.directory.computed.hasSecrets.Match(node.Entry) {
-		return hidden
+// mayRead needs the right both in the snapshot and now.
+func (c *Cursor) mayRead(dn schema.DN) bool {
+	return c.rights.MayRead(dn) && (c.guard.rights == c.rights || c.guard.rights.MayRead(dn))
+}
+
+func (c *Cursor) matches(node *tree.Node) bool { return c.matcher.Match(c.complete(node, c.tested)) }
+
+func (c *Cursor) present(node *tree.Node) schema.Entry {
+	entry := c.selection.Apply(c.complete(node, c.selected), c.hiddenIn(node))
+	if c.values != nil {
+		entry = c.values.MatchingValues(entry)
 	}
+	return entry
+}
+
+// sort replaces the walk by one over the matching entries in their order.
+func (c *Cursor) sort(ctx context.Context) error {
+	type ranked struct {
+		node *tree.Node
+		keys []schema.SortKey
+	}
+	needed := c.directory.computed.where(func(t *schema.AttributeType) bool {
+		return slices.ContainsFunc(c.order, func(o schema.Order) bool { return o.Type() == t })
+	})
+	everything := c.tree.Schema.Select([]string{"*", "+"}, false)
+	var all []ranked
+	node, err := c.nextMatch(ctx)
+	for ; err == nil; node, err = c.nextMatch(ctx) {
+		// The order must not give away what is hidden.
+		visible, keys := everything.Apply(c.complete(node, needed), c.hiddenIn(node)), make([]schema.SortKey, len(c.order))
+		for i, order := range c.order {
+			keys[i] = order.Key(visible)
+		}
+		all = append(all, ranked{node, keys})
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	slices.SortFunc(all, func(a, b ranked) int {
+		for i, order := range c.order {
+			if sign := order.Compare(a.keys[i], b.keys[i]); sign != 0 {
+				return sign
+			}
+		}
+		return strings.Compare(a.node.DN.Key(), b.node.DN.Key())
+	})
+	nodes := make([]*tree.Node, len(all))
+	for i, r := range all {
+		nodes[i] = r.node
+	}
+	c.walk, c.order = tree.WalkOver(nodes), nil
 	return nil
 }
 
-// Compare reports whether the entry has that value of the attribute.
-func (d *Directory) Compare(who Identity, dn, attribute, value string) (bool, error) {
-	v, node, err := d.find(who, dn)
+// Comparison is a compare: does the entry have this value of the attribute?
+type Comparison struct {
+	DN, Attribute, Value string
+	// Assertion, if set, must match the entry (RFC 4528).
+	Assertion *schema.Filter
+}
+
+// Compare answers a Comparison.
+func (d *Directory) Compare(who Identity, comparison Comparison) (bool, error) {
+	v, node, err := d.find(who, comparison.DN)
+	if err == nil {
+		err = v.assert(node, comparison.Assertion)
+	}
 	if err != nil {
 		return false, err
 	}
-	return d.schema.Compare(v.complete(node, allComputed), attribute, value, v.rights.Hidden())
+	return d.schema.Compare(v.complete(node, allComputed), comparison.Attribute, comparison.Value, v.rights.Hidden())
 }

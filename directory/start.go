@@ -44,7 +44,7 @@ func (d *Directory) Start(ctx context.Context, startup Startup) error {
 	if err := d.restoreLeases(); err != nil {
 		return err
 	}
-	d.current.Store(&Snapshot{tree: t, state: d.store.State()})
+	d.current.Store(&Snapshot{tree: t, state: d.store.State(), superseded: make(chan struct{})})
 	d.running.Go(d.write)
 	d.running.Go(d.stayAwake)
 	return nil

@@ -107,7 +107,10 @@ func (d *Directory) tryCommit(commands []*command) (err error) {
 	for id, ttl := range b.ttls {
 		d.leases.Set(id, ttl, now.Add(ttl))
 	}
-	d.current.Store(&Snapshot{tree: b.tree, state: b.state})
+	if len(b.log) > 0 {
+		d.current.Store(&Snapshot{tree: b.tree, state: b.state, superseded: make(chan struct{})})
+		close(base.superseded)
+	}
 	return nil
 }
 

@@ -1,7 +1,7 @@
 package ldapserver
 
 import (
-	"net"
+	"cmp"
 
 	"example.com/muster/directory"
 	"example.com/muster/result"
@@ -10,31 +10,52 @@ import (
 // bind runs alone, and leaves the connection anonymous unless it succeeds
 // (RFC 4511 section 4.2.1).
 func (c *connection) bind(op *operation) (err error) {
+	c.abandonWhere((*operation).isPersistent)
 	c.running.Wait()
 	c.who, c.transaction = directory.Identity{}, nil
 	c.pages.clear()
-	switch request := op.Bind; {
+	request, exchange := op.Bind, c.kerberos
+	c.kerberos = nil
+	switch {
 	case request.Version != 3:
 		return result.Errorf(result.ProtocolError, "only LDAP version 3 is supported")
 	case request.Mechanism != "":
-		return result.Errorf(result.AuthMethodNotSupported, "SASL is not supported; use a simple bind (ldapsearch -x)")
+		c.who, err = c.bindSASL(op, exchange)
 	case request.Name == "" && request.Credentials == "":
-		return nil
 	case request.Credentials == "": // RFC 4513 section 5.1.2
 		return result.Errorf(result.UnwillingToPerform, "a bind with a name needs a password")
-	case !c.isPrivate():
-		return errCleartext
 	default:
-		c.who, err = c.directory.Authenticate(op.ctx, request.Name, request.Credentials)
-		return err
+		c.who, err = c.checkPassword(request.Name, request.Credentials)
 	}
+	if result.Of(err).Code == result.InvalidCredentials {
+		// Not the name: people type passwords there.
+		c.config.Logger.Info("a bind failed", "client", c.client, "mechanism", cmp.Or(request.Mechanism, "simple"))
+	}
+	return err
 }
 
 var errCleartext = result.Errorf(result.ConfidentialityRequired,
-	"passwords are not accepted over a plain connection from another host, unless the server has --allow-cleartext")
+	"a password from another host needs TLS: use ldaps:// or StartTLS, or give the server --allow-cleartext")
 
 // isPrivate reports whether a password may cross this connection.
 func (c *connection) isPrivate() bool {
-	client, _ := c.socket.RemoteAddr().(*net.TCPAddr)
-	return c.config.AllowCleartext || client != nil && client.IP.IsLoopback()
+	return c.secure != nil || c.config.AllowCleartext || c.client.Addr().IsLoopback()
+}
+
+func (c *connection) checkPassword(name, password string) (who directory.Identity, err error) {
+	if !c.isPrivate() {
+		return who, errCleartext
+	}
+	account, err := c.directory.ParseDN(name)
+	if err != nil {
+		return who, err
+	}
+	throttled := c.throttle.Attempt(c.serving, c.client.Addr(), account.Key(), func() bool {
+		who, err = c.directory.Authenticate(c.serving, name, password)
+		return result.Of(err).Code == result.InvalidCredentials
+	})
+	if throttled != nil {
+		return who, result.Errorf(result.Busy, "%v", throttled)
+	}
+	return who, err
 }

@@ -3,13 +3,16 @@ package ldapserver
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"example.com/muster/directory"
+	"example.com/muster/internal/kerberos"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
 )
@@ -18,13 +21,20 @@ import (
 // another for each operation that can run beside others.
 type connection struct {
 	*Server
-	ctx    context.Context
+	// serving ends with the server, and ctx with the connection.
+	serving, ctx context.Context
+	client       netip.AddrPort
+
+	// These change only while no operation runs beside the reading goroutine.
 	socket net.Conn
-	in     *bufio.Reader
+	secure *tls.Conn // nil without TLS
 
 	// Only the reading goroutine uses these.
+	in          *bufio.Reader
 	who         directory.Identity
 	transaction *transaction
+	kerberos    *kerberos.Exchange
+	upgrading   bool // StartTLS was accepted
 	running     sync.WaitGroup
 
 	writing sync.Mutex
@@ -41,32 +51,43 @@ var (
 
 func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(serving))
-	c := &connection{Server: s, ctx: ctx, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{}}
+	c := &connection{
+		Server: s, serving: serving, ctx: ctx, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{},
+	}
+	c.client, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
 	defer c.pages.clear()
 	defer cancel(errAbandoned)
+	if secure, ok := socket.(*tls.Conn); ok && c.handshake(secure) != nil {
+		return
+	}
 
-	err := c.readRequests(serving)
+	err := c.readRequests()
 	if serving.Err() != nil {
 		err = errStopping
 		cancel(errStopping)
 	}
 	if refusal, ok := errors.AsType[*result.Error](err); ok {
-		s.config.Logger.Debug("closing an LDAP connection", "client", socket.RemoteAddr(), "error", err)
-		c.abandonSearches()
+		s.config.Logger.Debug("closing an LDAP connection", "client", c.client, "error", err)
+		c.abandonWhere((*operation).isSearch)
 		c.running.Wait()
 		takeLeave(c.socket, ldapwire.AppendDisconnection(nil, refusal))
 		return
 	}
 	// The client is gone, but the writes that it sent still take effect.
-	c.abandonSearches()
-	_ = socket.Close()
+	c.abandonWhere((*operation).isSearch)
+	_ = c.socket.Close()
 	c.running.Wait()
 }
 
 // readRequests returns a *result.Error if the client is to be told why the
 // connection ends.
-func (c *connection) readRequests(serving context.Context) error {
-	for serving.Err() == nil {
+func (c *connection) readRequests() error {
+	for c.serving.Err() == nil {
+		if c.upgrading {
+			if err := c.handshake(tls.Server(c.socket, c.config.TLS)); err != nil {
+				return err
+			}
+		}
 		content, err := c.readMessage()
 		if err != nil {
 			return err
@@ -96,11 +117,10 @@ func (c *connection) dispatch(op *operation, size int) {
 		op.finish(err)
 		return
 	}
-	_, inTransaction := op.Control(ldapwire.TransactionSpecOID)
 	switch {
 	case op.Kind == ldapwire.Bind:
 		op.run(c.bind)
-	case op.Update != nil && inTransaction:
+	case op.has(ldapwire.TransactionSpecOID):
 		op.finish(c.deferUpdate(op, size))
 	case op.Kind == ldapwire.Extended && extensions[op.Extended.OID].ordered:
 		op.run(serveExtended)
@@ -130,7 +150,9 @@ func (c *connection) admit(op *operation) error {
 func (c *connection) release(op *operation) {
 	if op.cancel != nil {
 		c.mu.Lock()
-		delete(c.inFlight, op.ID)
+		if delete(c.inFlight, op.ID); op.released != nil {
+			close(op.released)
+		}
 		c.mu.Unlock()
 		op.cancel(nil)
 	}
@@ -140,16 +162,16 @@ func (c *connection) release(op *operation) {
 func (c *connection) abandon(id int32) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if op := c.inFlight[id]; op != nil && op.Kind == ldapwire.Search {
+	if op := c.inFlight[id]; op != nil && op.isSearch() {
 		op.cancel(errAbandoned)
 	}
 }
 
-func (c *connection) abandonSearches() {
+func (c *connection) abandonWhere(doomed func(*operation) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, op := range c.inFlight {
-		if op.Kind == ldapwire.Search {
+		if doomed(op) {
 			op.cancel(errAbandoned)
 		}
 	}

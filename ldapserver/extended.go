@@ -1,6 +1,8 @@
 package ldapserver
 
 import (
+	"crypto/rand"
+	"strings"
 	"time"
 
 	"example.com/muster/internal/ldapwire"
@@ -17,6 +19,9 @@ type extension struct {
 var extensions = map[string]extension{
 	ldapwire.WhoAmIOID:           {serve: (*operation).whoAmI},
 	ldapwire.RefreshOID:          {serve: (*operation).refresh},
+	ldapwire.PasswordModifyOID:   {serve: (*operation).modifyPassword},
+	ldapwire.CancelOID:           {serve: (*operation).cancelSearch},
+	ldapwire.StartTLSOID:         {serve: (*operation).startTLS, ordered: true},
 	ldapwire.StartTransactionOID: {serve: (*operation).startTransaction, ordered: true},
 	ldapwire.EndTransactionOID:   {serve: (*operation).endTransaction, ordered: true},
 }
@@ -31,8 +36,9 @@ func serveExtended(op *operation) error {
 
 // whoAmI is RFC 4532.
 func (op *operation) whoAmI() error {
-	if op.response.Value = new(""); !op.who.DN().IsRoot() {
-		*op.response.Value = "dn:" + op.who.DN().String()
+	op.response.Value = new("")
+	if name := op.conn.directory.NameOf(op.who); !name.IsRoot() {
+		*op.response.Value = "dn:" + name.String()
 	}
 	return nil
 }
@@ -47,4 +53,59 @@ func (op *operation) refresh() error {
 		op.response.OID, op.response.Value = ldapwire.RefreshOID, new(ldapwire.RefreshResponse(seconds))
 	}
 	return err
+}
+
+// modifyPassword is RFC 3062.
+func (op *operation) modifyPassword() error {
+	change, err := ldapwire.DecodePasswordChange(op.Extended.Value)
+	if err != nil {
+		return err
+	}
+	if !op.conn.isPrivate() {
+		return errCleartext
+	}
+	if strings.HasPrefix(change.Name, "dn:") || change.Name != "" && !strings.Contains(change.Name, "=") {
+		change.Name = op.conn.nameOf(change.Name)
+	}
+	if change.Generate {
+		change.New = rand.Text()
+	}
+	err = op.conn.directory.SetPassword(op.ctx, op.who, change.Name, change.Old, change.New)
+	if err == nil && change.Generate {
+		op.response.Value = new(ldapwire.GeneratedPasswordResponse(change.New))
+	}
+	return err
+}
+
+var errCanceled = result.Errorf(result.Canceled, "the search was canceled")
+
+// cancelSearch is RFC 3909. It answers after the search has.
+func (op *operation) cancelSearch() error {
+	id, err := ldapwire.DecodeCancel(op.Extended.Value)
+	if err != nil {
+		return err
+	}
+	target, err := op.conn.startCancel(id)
+	if err != nil {
+		return err
+	}
+	if <-target.released; target.response.Result.Code != result.Canceled {
+		return result.Errorf(result.TooLate, "the search had already ended")
+	}
+	return nil
+}
+
+func (c *connection) startCancel(id int32) (*operation, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch target := c.inFlight[id]; {
+	case target == nil:
+		return nil, result.Errorf(result.NoSuchOperation, "no operation with the message ID %d is in progress", id)
+	case !target.isSearch() || target.released != nil:
+		return nil, result.Errorf(result.CannotCancel, "only a search can be canceled, and only once")
+	default:
+		target.released = make(chan struct{})
+		target.cancel(errCanceled)
+		return target, nil
+	}
 }

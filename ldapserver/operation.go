@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +24,8 @@ type operation struct {
 	started time.Time
 	ctx     context.Context
 	cancel  context.CancelCauseFunc // nil unless the operation runs beside others
+	// released, if a cancel waits for it, is closed when the operation ends.
+	released chan struct{}
 
 	response ldapwire.Response
 	// out gathers messages into few writes.
@@ -59,8 +60,7 @@ func serve(op *operation) error {
 	case ldapwire.Extended:
 		return serveExtended(op)
 	default:
-		_, err := op.conn.directory.Apply(op.ctx, op.who, directory.Update{Operation: *op.Update})
-		return err
+		return op.update()
 	}
 }
 
@@ -71,13 +71,31 @@ func (op *operation) buffer() []byte {
 	return *op.out
 }
 
-func (op *operation) sendEntry(entry schema.Entry) error {
-	pending := ldapwire.AppendEntry(op.buffer(), op.ID, entry)
+func (op *operation) isSearch() bool { return op.Kind == ldapwire.Search }
+
+func (op *operation) sendEntry(entry schema.Entry, controls ...ldapwire.Control) error {
+	pending := ldapwire.AppendEntry(op.buffer(), op.ID, entry, controls...)
 	if *op.out = pending; len(pending) < flushSize {
 		return nil
 	}
-	*op.out = pending[:0]
-	return op.conn.write(pending, nil)
+	return op.flush()
+}
+
+// flush also gives up the buffer, which a waiting watcher has no use for.
+func (op *operation) flush() error {
+	if op.out == nil {
+		return nil
+	}
+	defer op.dropBuffer()
+	return op.conn.write(*op.out, nil)
+}
+
+func (op *operation) dropBuffer() {
+	if cap(*op.out) <= 4*flushSize {
+		*op.out = (*op.out)[:0]
+		buffers.Put(op.out)
+	}
+	op.out = nil
 }
 
 // finish sends the response that err stands for; none if it was abandoned.
@@ -93,54 +111,25 @@ func (op *operation) finish(err error) {
 		}
 		_ = op.conn.write(pending, op) // a failure closes the connection
 	}
-	if cap(pending) <= 4*flushSize {
-		*op.out = pending[:0]
-		buffers.Put(op.out)
-	}
-	op.out = nil
+	*op.out = pending
+	op.dropBuffer()
 	if config.Logger.Enabled(op.ctx, slog.LevelDebug) {
-		// The message may quote a value, which may be a secret.
-		config.Logger.Debug("ldap", "client", op.conn.socket.RemoteAddr(), "who", op.who.DN(), "operation", op.Kind,
+		// Not the message, which may quote a secret.
+		config.Logger.Debug("ldap", "client", op.conn.client, "who", op.who.DN(), "operation", op.Kind,
 			"dn", op.target(), "result", int(op.response.Result.Code), "took", time.Since(op.started))
 	}
 }
 
 func (op *operation) target() string {
 	switch {
-	case op.Bind != nil:
-		return op.Bind.Name
+	case op.Bind != nil: // the name as typed may be a password
+		return op.conn.who.DN().String()
 	case op.Search != nil:
 		return op.Search.Base
 	case op.Compare != nil:
 		return op.Compare.DN
-	case op.Update != nil:
+	case op.Update != nil && op.response.Result.Code != result.NamingViolation: // which may be a secret in an RDN
 		return op.Update.DN
 	}
 	return ""
-}
-
-var updates = []ldapwire.Kind{ldapwire.Add, ldapwire.Delete, ldapwire.Modify, ldapwire.Rename}
-
-// controls says which requests each supported control goes with; nil for all.
-var controls = map[string][]ldapwire.Kind{
-	// No entry is ever treated as a referral, so there is nothing to switch off.
-	ldapwire.ManageDsaITOID:     nil,
-	ldapwire.PagedResultsOID:    {ldapwire.Search},
-	ldapwire.TransactionSpecOID: updates,
-}
-
-// checkControls follows RFC 4511 section 4.1.11.
-func checkControls(message *ldapwire.Message) error {
-	for i, control := range message.Controls {
-		kinds, known := controls[control.OID]
-		applies := known && (kinds == nil || slices.Contains(kinds, message.Kind))
-		sameOID := func(other ldapwire.Control) bool { return other.OID == control.OID }
-		switch {
-		case !applies && control.Critical:
-			return result.Errorf(result.UnavailableCriticalExtension, "the critical control %.80q is not supported with %s", control.OID, message.Kind)
-		case applies && slices.ContainsFunc(message.Controls[:i], sameOID):
-			return result.Errorf(result.ProtocolError, "the control %s appears twice", control.OID)
-		}
-	}
-	return nil
 }

@@ -1,11 +1,11 @@
 package ldapserver
 
 import (
-	"context"
-	"io"
 	"maps"
 	"slices"
 
+	"example.com/muster/directory"
+	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -42,20 +42,36 @@ func (c *connection) rootDSE() schema.Entry {
 	entry.Set("subschemaSubentry", schema.SubschemaDN)
 	entry.Set("supportedLDAPVersion", "3")
 	entry.Set("supportedControl", slices.Sorted(maps.Keys(controls))...)
-	entry.Set("supportedExtension", slices.Sorted(maps.Keys(extensions))...)
+	entry.Set("supportedExtension", slices.DeleteFunc(slices.Sorted(maps.Keys(extensions)), func(oid string) bool {
+		return oid == ldapwire.StartTLSOID && c.config.TLS == nil
+	})...)
+	entry.Set("supportedSASLMechanisms", c.mechanisms()...)
 	entry.Set("supportedFeatures", features...)
 	entry.Set("vendorName", "Muster")
 	return entry.Entry()
 }
 
-func (op *operation) searchSpecial(r *results, entry schema.Entry) error {
-	request, s := op.Search, op.conn.directory.Schema()
-	if entry.DN.IsRoot() && request.Scope != schema.BaseObject { // RFC 4512 section 5.1
-		return result.Errorf(result.NoSuchObject, "give a search base; this server holds %s", op.conn.directory.Suffix())
+func (c *connection) assertSpecial(entry schema.Entry, assertion *schema.Filter) error {
+	if assertion != nil && !c.directory.Schema().Compile(*assertion, nil).Match(entry) {
+		return result.Errorf(result.AssertionFailed, "the entry does not match the assertion")
 	}
-	if request.Scope.Contains(entry.DN, entry.DN) && s.Compile(request.Filter, nil).Match(entry) {
-		r.held = new(s.Select(request.Attributes, request.TypesOnly).Apply(entry, nil))
-	}
-	r.next = func(context.Context) (schema.Entry, error) { return schema.Entry{}, io.EOF }
 	return nil
+}
+
+// searchSpecial returns nil if the entry does not match.
+func (c *connection) searchSpecial(entry schema.Entry, query directory.Query) (*schema.Entry, error) {
+	if entry.DN.IsRoot() && query.Scope != schema.BaseObject { // RFC 4512 section 5.1
+		return nil, result.Errorf(result.NoSuchObject, "give a search base; this server holds %s", c.directory.Suffix())
+	}
+	s := c.directory.Schema()
+	if err := c.assertSpecial(entry, query.Assertion); err != nil {
+		return nil, err
+	}
+	if !query.Scope.Contains(entry.DN, entry.DN) || !s.Compile(query.Filter, nil).Match(entry) {
+		return nil, nil
+	}
+	if query.Values != nil {
+		entry = s.Compile(*query.Values, nil).MatchingValues(entry)
+	}
+	return new(s.Select(query.Attributes, query.TypesOnly).Apply(entry, nil)), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"example.com/muster/directory"
@@ -14,8 +15,11 @@ import (
 
 // results is a search in progress, which paging keeps between requests.
 type results struct {
-	next func(context.Context) (schema.Entry, error)
-	// held is an entry that was read to learn whether there is another.
+	// cursor is nil for the root DSE and the schema.
+	cursor *directory.Cursor
+	// sorted is the sort control's answer, which each page repeats.
+	sorted []ldapwire.Control
+	// held is the root DSE or the schema, until it is sent.
 	held *schema.Entry
 	sent int
 	// expires is when the snapshot must be let go.
@@ -29,6 +33,9 @@ func (s *Server) errSnapshotExpired() error {
 }
 
 func (op *operation) search() error {
+	if control, persistent := op.Control(ldapwire.PersistentSearchOID); persistent {
+		return op.searchPersistently(control)
+	}
 	if control, paged := op.Control(ldapwire.PagedResultsOID); paged {
 		return op.searchPage(control)
 	}
@@ -39,21 +46,72 @@ func (op *operation) search() error {
 	return err
 }
 
-func (op *operation) startSearch() (*results, error) {
+func (op *operation) startSearch() (r *results, err error) {
 	request := op.Search
-	r := &results{expires: op.started.Add(op.conn.config.SnapshotTimeout)}
-	if entry, isSpecial := op.conn.specialEntry(request.Base); isSpecial {
-		return r, op.searchSpecial(r, entry)
-	}
-	cursor, err := op.conn.directory.Search(op.who, directory.Query{
+	r = &results{expires: op.started.Add(op.conn.config.SnapshotTimeout)}
+	query := directory.Query{
 		Base: request.Base, Scope: request.Scope, Filter: request.Filter,
 		Attributes: request.Attributes, TypesOnly: request.TypesOnly,
-	})
+	}
+	if query.Assertion, err = op.assertion(); err != nil {
+		return nil, err
+	}
+	if control, present := op.Control(ldapwire.MatchedValuesOID); present {
+		if query.Values, err = ldapwire.DecodeMatchedValues(control.Value, op.conn.config.Filter); err != nil {
+			return nil, err
+		}
+	}
+	if control, present := op.Control(ldapwire.SortOID); present {
+		if query.Order, err = op.readOrder(r, control); err != nil {
+			return nil, err
+		}
+	}
+	if entry, isSpecial := op.conn.specialEntry(request.Base); isSpecial {
+		r.held, err = op.conn.searchSpecial(entry, query)
+	} else {
+		r.cursor, err = op.conn.directory.Search(op.who, query)
+	}
+	return r, err
+}
+
+// readOrder leaves the results unsorted if it cannot sort them and the control
+// is not critical (RFC 2891 section 2).
+func (op *operation) readOrder(r *results, control ldapwire.Control) ([]schema.Order, error) {
+	keys, err := ldapwire.DecodeSort(control.Value)
 	if err != nil {
 		return nil, err
 	}
-	r.next = cursor.Next
-	return r, nil
+	orders := make([]schema.Order, len(keys))
+	for i, key := range keys {
+		if orders[i], err = op.conn.directory.Schema().Order(key.Attribute, key.Rule, key.Reverse); err == nil {
+			continue
+		}
+		if r.sorted = []ldapwire.Control{ldapwire.SortResultControl(result.Of(err).Code, key.Attribute)}; !control.Critical {
+			return nil, nil
+		}
+		op.response.Controls = r.sorted
+		return nil, result.Errorf(result.UnavailableCriticalExtension, "%v", err)
+	}
+	r.sorted = []ldapwire.Control{ldapwire.SortResultControl(result.Success, "")}
+	return orders, nil
+}
+
+func (r *results) next(ctx context.Context) (entry schema.Entry, err error) {
+	if held := r.held; held != nil {
+		r.held = nil
+		return *held, nil
+	}
+	if r.cursor == nil {
+		return entry, io.EOF
+	}
+	return r.cursor.Next(ctx)
+}
+
+func (op *operation) sendResult(r *results, entry schema.Entry, controls ...ldapwire.Control) error {
+	if r.sent++; op.Search.SizeLimit > 0 && r.sent > op.Search.SizeLimit {
+		return result.Errorf(result.SizeLimitExceeded, "more entries match than the search's size limit of %d", op.Search.SizeLimit)
+	}
+	return op.sendEntry(entry, controls...)
 }
 
 // sendResults sends up to count entries, or all if it is negative, and reports
@@ -65,22 +123,17 @@ func (op *operation) sendResults(r *results, count int) (more bool, err error) {
 	}
 	ctx, cancel := context.WithDeadline(op.ctx, deadline)
 	defer cancel()
+	op.response.Controls = slices.Clone(r.sorted)
 	for ; err == nil; count-- {
 		var entry schema.Entry
-		if r.held != nil {
-			entry, r.held = *r.held, nil
-		} else if entry, err = r.next(ctx); err != nil {
+		if entry, err = r.next(ctx); err != nil {
 			break
 		}
-		if op.Search.SizeLimit > 0 && r.sent >= op.Search.SizeLimit {
-			return false, result.Errorf(result.SizeLimitExceeded, "more entries match than the search's size limit of %d", op.Search.SizeLimit)
-		}
-		if count == 0 {
-			r.held = new(entry)
+		if count == 0 && r.sent != op.Search.SizeLimit {
+			r.cursor.Unread()
 			return true, nil
 		}
-		r.sent++
-		err = op.sendEntry(entry)
+		err = op.sendResult(r, entry)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
@@ -94,15 +147,17 @@ func (op *operation) sendResults(r *results, count int) (more bool, err error) {
 }
 
 func (op *operation) compare() error {
-	var (
-		request = op.Compare
-		equal   bool
-		err     error
-	)
-	if entry, isSpecial := op.conn.specialEntry(request.DN); isSpecial {
-		equal, err = op.conn.directory.Schema().Compare(entry, request.Attribute, request.Value, nil)
-	} else {
-		equal, err = op.conn.directory.Compare(op.who, request.DN, request.Attribute, request.Value)
+	request, s := op.Compare, op.conn.directory.Schema()
+	assertion, err := op.assertion()
+	if err != nil {
+		return err
+	}
+	var equal bool
+	if entry, isSpecial := op.conn.specialEntry(request.DN); !isSpecial {
+		equal, err = op.conn.directory.Compare(op.who,
+			directory.Comparison{DN: request.DN, Attribute: request.Attribute, Value: request.Value, Assertion: assertion})
+	} else if err = op.conn.assertSpecial(entry, assertion); err == nil {
+		equal, err = s.Compare(entry, request.Attribute, request.Value, nil)
 	}
 	switch {
 	case err != nil:

@@ -4,18 +4,21 @@ package ldapserver
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"time"
 
 	"example.com/muster/directory"
 	"example.com/muster/internal/accept"
+	"example.com/muster/internal/kerberos"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/password"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
 
-// Config holds the server's limits, all of which are required.
+// Config holds the server's settings. The limits and the Logger are required.
 type Config struct {
 	// MaxAnonymousMessage and MaxMessage bound a request in bytes, before and
 	// after a bind. MaxTransaction bounds a transaction's requests together.
@@ -30,7 +33,10 @@ type Config struct {
 	SnapshotTimeout time.Duration
 	// AllowCleartext accepts passwords over plain connections from other hosts.
 	AllowCleartext bool
-	Logger         *slog.Logger
+	// TLS, if set, enables StartTLS; and Kerberos, if set, GSSAPI.
+	TLS      *tls.Config
+	Kerberos *kerberos.Acceptor
+	Logger   *slog.Logger
 	// Observe, if set, is told of each finished operation.
 	Observe func(operation string, code result.Code, took time.Duration)
 }
@@ -41,6 +47,7 @@ type Server struct {
 	directory   *directory.Directory
 	connections accept.Pool
 	subschema   schema.Entry
+	throttle    password.Throttle
 }
 
 // New returns a server of the directory.
@@ -51,7 +58,8 @@ func New(dir *directory.Directory, config Config) *Server {
 	return s
 }
 
-// Serve serves the listener's connections until ctx ends, and then closes them.
+// Serve serves the listener's connections until ctx ends, and then closes
+// them. For LDAPS, give it one from tls.NewListener.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	s.connections.Serve(ctx, listener)
 }

@@ -52,8 +52,11 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 		t.spoiled = result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction)", c.config.MaxTransaction)
 		return t.spoiled
 	}
-	t.updates, t.messageIDs = append(t.updates, directory.Update{Operation: *op.Update}), append(t.messageIDs, op.ID)
-	return nil
+	update, err := op.readUpdate()
+	if err == nil {
+		t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
+	}
+	return err
 }
 
 func (op *operation) endTransaction() error {
@@ -71,9 +74,18 @@ func (op *operation) endTransaction() error {
 	if t.spoiled != nil {
 		return t.spoiled
 	}
-	_, err = op.conn.directory.Apply(op.ctx, op.who, t.updates...)
+	outcome, err := op.conn.directory.Apply(op.ctx, op.who, t.updates...)
 	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
 		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))
+	}
+	var answers []ldapwire.UpdateControls
+	for i, reads := range outcome.Reads {
+		if controls := readControls(reads); controls != nil {
+			answers = append(answers, ldapwire.UpdateControls{MessageID: t.messageIDs[i], Controls: controls})
+		}
+	}
+	if answers != nil {
+		op.response.Value = new(ldapwire.CommittedTransactionResponse(answers))
 	}
 	return err
 }

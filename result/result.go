@@ -24,6 +24,7 @@ const (
 	AdminLimitExceeded           Code = 11
 	UnavailableCriticalExtension Code = 12
 	ConfidentialityRequired      Code = 13
+	SASLBindInProgress           Code = 14
 	NoSuchAttribute              Code = 16
 	UndefinedAttributeType       Code = 17
 	InappropriateMatching        Code = 18
@@ -32,6 +33,7 @@ const (
 	InvalidAttributeSyntax       Code = 21
 	NoSuchObject                 Code = 32
 	InvalidDNSyntax              Code = 34
+	InappropriateAuthentication  Code = 48
 	InvalidCredentials           Code = 49
 	InsufficientAccessRights     Code = 50
 	Busy                         Code = 51
@@ -44,6 +46,12 @@ const (
 	EntryAlreadyExists           Code = 68
 	ObjectClassModsProhibited    Code = 69
 	Other                        Code = 80
+
+	Canceled        Code = 118 // RFC 3909
+	NoSuchOperation Code = 119
+	TooLate         Code = 120
+	CannotCancel    Code = 121
+	AssertionFailed Code = 122 // RFC 4528
 )
 
 // Error is a refusal as an LDAP client sees it.

@@ -67,3 +67,6 @@ func (dn DN) RDN() []Attribute {
 	}
 	return parts
 }
+
+// EscapeDNValue returns text as it stands in a DN, after "attribute=".
+func EscapeDNValue(text string) string { return string(appendNamePart(nil, "", text)[1:]) }

@@ -100,18 +100,27 @@ func (r *Rights) MayRead(dn schema.DN) bool {
 		return open && !r.tree.IsClosed(dn)
 	}
 	for closed := range r.tree.Closures(dn) {
-		if !r.isAdmittedBy(closed) {
+		if !r.remembersAdmission(closed) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Rights) isAdmittedBy(closed *tree.Node) bool {
+// IsAdmittedBy reports whether an entry's own musterReader, if it has one, lets
+// the subject in. The entry need not be in the tree.
+func (r *Rights) IsAdmittedBy(node *tree.Node) bool {
+	holds := func(attribute string) bool {
+		return r.isListed(node.Values(attribute)) || r.holds(attribute, node.DN.Parent())
+	}
+	return r.admin || r.replicator || !node.Has("musterReader") ||
+		r.isListed(node.Values("musterReader")) || holds("musterOwner") || holds("musterRegistrar")
+}
+
+func (r *Rights) remembersAdmission(closed *tree.Node) bool {
 	admitted, known := r.admitted[closed]
 	if !known {
-		admitted = r.isListed(closed.Values("musterReader")) ||
-			r.holds("musterOwner", closed.DN) || r.holds("musterRegistrar", closed.DN)
+		admitted = r.IsAdmittedBy(closed)
 		if r.admitted == nil {
 			r.admitted = map[*tree.Node]bool{}
 		}

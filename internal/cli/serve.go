@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
@@ -27,7 +28,9 @@ func (s *serveCommand) Run(c *console) error {
 	if s.Logger = slog.New(slog.NewTextHandler(c.stderr, options)); s.LogFormat == "json" {
 		s.Logger = slog.New(slog.NewJSONHandler(c.stderr, options))
 	}
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // neither a lost terminal nor a lost log stops the server
+	signal.Ignore(syscall.SIGPIPE) // a lost log does not stop the server
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
 
 	server, err := muster.Start(c.ctx, s.Config)
 	if err != nil {
@@ -38,12 +41,23 @@ func (s *serveCommand) Run(c *console) error {
 		return err
 	}
 	s.Logger.Info("ready", "ldap", server.LDAPAddr(), "dns", server.DNSAddr(), "http", server.HTTPAddr(),
+		"ldaps", server.LDAPSAddr(), "https", server.HTTPSAddr(),
 		"suffix", server.Suffix(), "zone", server.Zone(), "entries", server.Directory().Stats().Entries)
 	s.greet(c.stdout, server)
 
-	<-c.ctx.Done()
-	s.Logger.Info("stopping")
-	return server.Close()
+	for {
+		select {
+		case <-reload:
+			if err := server.Reload(); err != nil {
+				s.Logger.Error("cannot reload; the old keys stay in use", "error", err)
+			} else {
+				s.Logger.Info("reloaded")
+			}
+		case <-c.ctx.Done():
+			s.Logger.Info("stopping")
+			return server.Close()
+		}
+	}
 }
 
 // greet prints the addresses, and commands that work when pasted.
@@ -63,6 +77,9 @@ func (s *serveCommand) greet(out io.Writer, server *muster.Server) {
 		}
 		fmt.Fprintf(&examples, "  ldapsearch -x -LLL -H %s%s -b %s\n", shellWord("ldap://"+address), credentials, shellWord(base))
 	}
+	if address := server.LDAPSAddr(); address != "" {
+		fmt.Fprintf(&addresses, "  LDAPS  ldaps://%s\n", address)
+	}
 	if host, port, err := net.SplitHostPort(server.DNSAddr()); err == nil {
 		fmt.Fprintf(&addresses, "  DNS    %s  %s\n", server.DNSAddr(), server.Zone())
 		question := "_ldap._tcp." + server.Zone() + " SRV"
@@ -73,6 +90,9 @@ func (s *serveCommand) greet(out io.Writer, server *muster.Server) {
 	}
 	if address := server.HTTPAddr(); address != "" {
 		fmt.Fprintf(&addresses, "  HTTP   http://%s/metrics\n", address)
+	}
+	if address := server.HTTPSAddr(); address != "" {
+		fmt.Fprintf(&addresses, "  HTTPS  https://%s/metrics\n", address)
 	}
 	fmt.Fprintf(out, "Muster is serving.\n%s\nTry:\n%s", &addresses, &examples)
 }

@@ -8,6 +8,9 @@ const (
 	RefreshOID          = "1.3.6.1.4.1.1466.101.119.1" // RFC 2589
 	StartTransactionOID = "1.3.6.1.1.21.1"             // RFC 5805
 	EndTransactionOID   = "1.3.6.1.1.21.3"             // RFC 5805
+	StartTLSOID         = "1.3.6.1.4.1.1466.20037"     // RFC 4511 section 4.14
+	PasswordModifyOID   = "1.3.6.1.4.1.4203.1.11.1"    // RFC 3062
+	CancelOID           = "1.3.6.1.1.8"                // RFC 3909
 	DisconnectionOID    = "1.3.6.1.4.1.1466.20036"     // RFC 4511 section 4.4.1
 )
 
@@ -42,4 +45,38 @@ func FailedTransactionResponse(messageID int32) string {
 func DecodeFailedTransaction(value string) (messageID int64, ok bool) {
 	err := decodeValue("end transaction response", value, func(d *ber.Decoder) { messageID = d.Int(ber.Integer) })
 	return messageID, err == nil
+}
+
+// PasswordChange is the value of a password modify request. Any part may be empty.
+type PasswordChange struct {
+	Name, Old, New string
+	// Generate is set if the server is to choose the new password.
+	Generate bool
+}
+
+// DecodePasswordChange reads the value of a password modify request.
+func DecodePasswordChange(value string) (change PasswordChange, err error) {
+	given := false
+	if value != "" {
+		err = decodeValue("password modify request", value, func(d *ber.Decoder) {
+			change.Name, _ = d.Optional(ber.Context | 0)
+			change.Old, _ = d.Optional(ber.Context | 1)
+			if given = d.More(); given {
+				change.New = d.String(ber.Context | 2)
+			}
+		})
+	}
+	change.Generate = !given
+	return change, err
+}
+
+// GeneratedPasswordResponse is the value that tells a client its new password.
+func GeneratedPasswordResponse(password string) string {
+	return sequence(ber.AppendString(nil, ber.Context|0, password))
+}
+
+// DecodeCancel reads the value of a cancel request.
+func DecodeCancel(value string) (messageID int32, err error) {
+	err = decodeValue("cancel request", value, func(d *ber.Decoder) { messageID = int32(decodeCount(d, ber.Integer)) })
+	return messageID, err
 }

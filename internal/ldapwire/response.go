@@ -17,6 +17,8 @@ const (
 type Response struct {
 	Result   result.Error
 	Controls []Control
+	// Challenge belongs to a SASL bind.
+	Challenge *string
 	// OID and Value belong to an extended response.
 	OID   string
 	Value *string
@@ -33,6 +35,9 @@ func AppendResponse(dst []byte, id int32, kind Kind, response Response) []byte {
 	dst = ber.AppendInt(dst, ber.Enumerated, int64(response.Result.Code))
 	dst = ber.AppendString(dst, ber.OctetString, response.Result.MatchedDN)
 	dst = ber.AppendString(dst, ber.OctetString, strings.ToValidUTF8(response.Result.Message, "?"))
+	if response.Challenge != nil {
+		dst = ber.AppendString(dst, ber.Context|7, *response.Challenge)
+	}
 	if response.OID != "" {
 		dst = ber.AppendString(dst, ber.Context|10, response.OID)
 	}

@@ -2,17 +2,37 @@ package password
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
 	"runtime"
 	"slices"
+	"strings"
+	"sync"
 )
 
-// Checker does the expensive work on passwords, a little at a time, so that a
-// flood of binds takes neither all the memory nor all the cores.
-type Checker struct{ slots chan struct{} }
+// Checker does the expensive work on passwords a little at a time, so that a
+// flood of binds takes neither all the memory nor all the cores. It remembers
+// verified passwords, so that clients who bind for each renewal never queue.
+type Checker struct {
+	slots chan struct{}
+	// key lasts as long as the process, and is written nowhere.
+	key string
+
+	mu sync.RWMutex
+	// verified maps a stored value to the keyed hash of its password. A changed
+	// password is another stored value, so nothing needs to be forgotten.
+	verified map[string]fingerprint
+}
+
+type fingerprint [sha256.Size]byte
+
+// maxRemembered bounds Checker.verified, which then drops values at random.
+const maxRemembered = 100_000
 
 // NewChecker returns a Checker that uses up to half of the cores.
 func NewChecker() *Checker {
-	return &Checker{slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	return &Checker{slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), key: rand.Text(), verified: map[string]fingerprint{}}
 }
 
 func (c *Checker) inTurn(ctx context.Context, work func()) error {
@@ -28,14 +48,64 @@ func (c *Checker) inTurn(ctx context.Context, work func()) error {
 
 // Hash returns the value to store for a clear password.
 func (c *Checker) Hash(ctx context.Context, password string) (hashed string, err error) {
-	err = c.inTurn(ctx, func() { hashed = hashArgon2(password) })
+	if err = c.inTurn(ctx, func() { hashed = hashArgon2(password) }); err == nil {
+		c.remember(hashed, password)
+	}
 	return hashed, err
 }
 
-// Verify reports whether password is that of one of the stored values.
-func (c *Checker) Verify(ctx context.Context, stored []string, password string) (ok bool, err error) {
+// Match returns the stored value that is a hash of password, or "".
+func (c *Checker) Match(ctx context.Context, stored []string, password string) (match string, err error) {
+	if password == "" {
+		return "", nil
+	}
+	match, unknown := c.recall(stored, password)
+	if match != "" || len(unknown) == 0 {
+		return match, nil
+	}
 	err = c.inTurn(ctx, func() {
-		ok = password != "" && slices.ContainsFunc(stored, func(value string) bool { return matches(value, password) })
+		// While this one waited, another client of the account may have done the work.
+		if match, unknown = c.recall(unknown, password); match != "" {
+			return
+		}
+		if i := slices.IndexFunc(unknown, func(value string) bool { return matches(value, password) }); i >= 0 {
+			match = unknown[i]
+			c.remember(match, password)
+		}
 	})
-	return ok, err
+	return match, err
+}
+
+func (c *Checker) fingerprint(stored, password string) fingerprint {
+	mac := hmac.New(sha256.New, []byte(c.key+stored))
+	mac.Write([]byte(password))
+	return fingerprint(mac.Sum(nil))
+}
+
+// recall also returns the values that it knows nothing about.
+func (c *Checker) recall(stored []string, password string) (match string, unknown []string) {
+	for _, value := range stored {
+		c.mu.RLock()
+		known, ok := c.verified[value]
+		c.mu.RUnlock()
+		if !ok {
+			unknown = append(unknown, value)
+		} else if given := c.fingerprint(value, password); hmac.Equal(known[:], given[:]) {
+			return value, nil
+		}
+	}
+	return "", unknown
+}
+
+func (c *Checker) remember(stored, password string) {
+	known := c.fingerprint(stored, password)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for victim := range c.verified {
+		if len(c.verified) < maxRemembered {
+			break
+		}
+		delete(c.verified, victim)
+	}
+	c.verified[strings.Clone(stored)] = known // a copy, so as not to keep its whole entry
 }

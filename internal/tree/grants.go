@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"strings"
@@ -17,16 +18,25 @@ type grants struct {
 	// memberships holds a member's key, a NUL and the group's ID. The value
 	// counts the attributes that name the member.
 	memberships *btree.Map[string, int]
+	// claims holds the ID of each Claim's holder.
+	claims *btree.Map[string, uint64]
 }
 
 func newGrants() grants {
-	return grants{btree.NewMap[string, *Node](degree), btree.NewMap[string, int](degree)}
+	return grants{btree.NewMap[string, *Node](degree), btree.NewMap[string, int](degree), btree.NewMap[string, uint64](degree)}
 }
 
-func (g grants) clone() grants { return grants{g.closed.Copy(), g.memberships.Copy()} }
+func (g grants) clone() grants { return grants{g.closed.Copy(), g.memberships.Copy(), g.claims.Copy()} }
 
-func (g grants) update(s *schema.Schema, node *Node, exists bool, removed, added schema.Entry) {
-	if exists && node.Has("musterReader") {
+func (g grants) update(s *schema.Schema, before, after *Node, removed, added schema.Entry) {
+	node := cmp.Or(after, before)
+	for _, claim := range before.claims() {
+		g.claims.Delete(claim.key())
+	}
+	for _, claim := range after.claims() {
+		g.claims.Set(claim.key(), node.ID)
+	}
+	if after != nil && after.Has("musterReader") {
 		g.closed.Set(node.DN.Key(), node)
 	} else if removed.Has("musterReader") {
 		g.closed.Delete(node.DN.Key())

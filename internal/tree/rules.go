@@ -22,6 +22,8 @@ type Rules interface {
 	Admit(t *Tree, draft *schema.Draft, arriving bool) error
 	// Derive returns new states for the other entries that a change affects.
 	Derive(t *Tree, before, after *Node) []*schema.Draft
+	// References returns the entries that a value may refer to, existing or not.
+	References(t *Tree, attribute, value string) []schema.DN
 	// DefaultLease is the TTL of a dynamic entry that names none; 0 for no opinion.
 	DefaultLease(t *Tree, dn schema.DN) time.Duration
 	// IsTransient reports whether the entry's history may be forgotten entirely.

@@ -126,7 +126,7 @@ func (t *Tree) Swap(before, after *Node) bool {
 	if t.postings != nil {
 		t.postings.update(id, removed, added)
 	}
-	t.grants.update(t.Schema, cmp.Or(after, before), after != nil, removed, added)
+	t.grants.update(t.Schema, before, after, removed, added)
 	return t.Index.Update(t, before, after)
 }
 

@@ -36,6 +36,9 @@ func (t *Tree) Scan(base schema.DN, scope schema.Scope) *Walk {
 	return w
 }
 
+// WalkOver walks the given entries as they stand.
+func WalkOver(nodes []*Node) *Walk { return &Walk{nodes: nodes} }
+
 // Next returns the next entry, or nil at the end.
 func (w *Walk) Next() *Node {
 	if len(w.nodes) > 0 {

@@ -1,0 +1,85 @@
+package directory
+
+import (
+	"cmp"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// view returns the author's view of the tree as it stands. The rights are
+// looked up anew, since each update may change them.
+func (tx *transaction) view() view {
+	return view{directory: tx.directory, tree: tx.tree, rights: tx.directory.rights(tx.tree, tx.author), tx: tx}
+}
+
+// apply evaluates one update: access, schema, the rules, then derived attributes.
+func (tx *transaction) apply(u *update) (reads Reads, err error) {
+	v := tx.view()
+	if err := v.rights.CheckBound(); err != nil {
+		return reads, err
+	}
+	tx.author.subject.DN = v.rights.DN()
+	var before, after *tree.Node
+	if u.Kind != schema.Add {
+		if before, err = tx.findTarget(v, u); err != nil {
+			return reads, err
+		}
+		reads.Before = v.read(before, u.ReadBefore)
+	}
+	switch u.Kind {
+	case schema.Add:
+		after, err = tx.add(v, u)
+	case schema.Delete:
+		err = tx.delete(before, u)
+	case schema.Modify:
+		after, err = tx.modify(before, u)
+	case schema.Rename:
+		after, err = tx.rename(v.rights, before, u)
+	default:
+		err = result.Errorf(result.ProtocolError, "unknown kind of update %d", u.Kind)
+	}
+	if err == nil && u.ReadAfter != nil {
+		reads.After = tx.view().read(after, u.ReadAfter)
+	}
+	return reads, err
+}
+
+// findTarget returns the entry to change, if the author may and the assertion holds.
+func (tx *transaction) findTarget(v view, u *update) (*tree.Node, error) {
+	node, err := v.rights.Find(u.dn)
+	if err != nil {
+		return nil, err
+	}
+	switch u.Kind {
+	case schema.Delete:
+		err = v.rights.CheckDelete(node, u.Subtree)
+	case schema.Rename:
+		if _, err = v.rights.Find(u.newDN.Parent()); err == nil {
+			err = v.rights.CheckRename(node, u.newDN, u.touched(tx.tree.Schema))
+		}
+	default:
+		err = cmp.Or(v.rights.CheckModify(node, u.touched(tx.tree.Schema)), tx.checkReferences(v.rights, u, node.Entry))
+	}
+	return node, cmp.Or(err, v.assert(node, u.Assertion))
+}
+
+// checkReferences looks at the values that the update brings to the entry.
+func (tx *transaction) checkReferences(rights *access.Rights, u *update, existing schema.Entry) error {
+	for _, edit := range u.edits {
+		if rights.IsAdmin() || edit.Kind == schema.DeleteValues {
+			continue
+		}
+		name := edit.Attribute.Type.Name()
+		for _, value := range edit.Values {
+			for _, target := range tx.directory.rules.References(tx.tree, name, value) {
+				if err := rights.CheckReference(name, target); err != nil && !existing.Values(name).Contains(value) {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package directory
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// Event is a change to an entry that matches a search.
+type Event struct {
+	Kind     schema.OperationKind
+	Revision uint64
+	// Entry is the entry after the change, or before it for a delete.
+	Entry schema.Entry
+	// PreviousDN is the name before a rename. An entry whose old name the
+	// watcher may not know of arrives as an add.
+	PreviousDN schema.DN
+}
+
+// Watch follows the change log from a search's snapshot. It reads at its own
+// pace, and never holds up a write.
+type Watch struct {
+	// cursor's snapshot is the state from which the log is being replayed, up
+	// to target. Its rights are those in that state.
+	cursor *Cursor
+	target *Snapshot
+	// targetRights are the rights in target.
+	targetRights *access.Rights
+	// position is the last revision handed out.
+	position uint64
+	// replayed holds, by UUID, states that are neither the start's nor the target's.
+	replayed map[string]*tree.Node
+	// closed lists subtrees that shut the watcher out in between the two.
+	closed  []schema.DN
+	pending []store.Change
+	began   time.Time
+	maxLag  time.Duration
+}
+
+// Watch returns the changes after the cursor's snapshot, and uses up the
+// cursor. A watcher that needs longer than maxLag to catch up gets an error.
+func (c *Cursor) Watch(maxLag time.Duration) *Watch {
+	c.walk = nil
+	return &Watch{cursor: c, position: c.snapshot.Revision(), maxLag: maxLag}
+}
+
+// Next returns the next event, waiting for one if need be. It calls idle before
+// it waits.
+func (w *Watch) Next(ctx context.Context, idle func() error) (Event, error) {
+	for ctx.Err() == nil {
+		if len(w.pending) == 0 {
+			if err := w.fetch(ctx, idle); err != nil {
+				return Event{}, err
+			}
+		}
+		change := w.pending[0]
+		w.pending = w.pending[1:]
+		before, after, err := w.replay(change)
+		if err == nil {
+			err = w.cursor.guard.refresh()
+		}
+		if err != nil {
+			return Event{}, err
+		}
+		if event, ok := w.event(before, after); ok {
+			event.Revision = change.Revision
+			return event, nil
+		}
+	}
+	return Event{}, context.Cause(ctx)
+}
+
+// watchChunk is about how many changes are read from the log at a time.
+const watchChunk = 256
+
+var (
+	errChunkFull = errors.New("enough changes were read")
+	errBehind    = result.Errorf(result.AdminLimitExceeded, "the watcher fell further behind than --snapshot-timeout or the history reaches; search again")
+)
+
+// fetch fills pending with whole revisions.
+func (w *Watch) fetch(ctx context.Context, idle func() error) error {
+	if w.target == nil || w.position == w.target.Revision() {
+		if err := w.retarget(ctx, idle); err != nil {
+			return err
+		}
+	}
+	w.pending = nil
+	err := w.cursor.directory.store.Changes(w.position, func(change store.Change) error {
+		if change.Revision > w.target.Revision() || change.Index == 0 && len(w.pending) >= watchChunk {
+			return errChunkFull
+		}
+		w.pending = append(w.pending, change)
+		return nil
+	})
+	if err != nil && !errors.Is(err, errChunkFull) {
+		return err
+	}
+	if len(w.pending) == 0 || w.pending[0].Revision != w.position+1 || time.Since(w.began) > w.maxLag {
+		return errBehind
+	}
+	w.position = w.pending[len(w.pending)-1].Revision
+	return nil
+}
+
+// retarget starts from the state that has been reached, and waits for a newer.
+func (w *Watch) retarget(ctx context.Context, idle func() error) error {
+	c := w.cursor
+	if w.target != nil {
+		c.snapshot, c.tree, c.rights = w.target, w.target.tree, w.targetRights
+	}
+	w.replayed, w.closed = map[string]*tree.Node{}, nil
+	select {
+	case <-c.snapshot.superseded:
+	default:
+		if err := idle(); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-c.snapshot.superseded:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.directory.stopping:
+		return errStopping
+	}
+	err := c.guard.refresh()
+	w.target, w.targetRights, w.began = c.guard.snapshot, c.guard.rights, time.Now()
+	return err
+}
+
+// replay turns a record of the log back into the entry before and after.
+func (w *Watch) replay(change store.Change) (before, after *tree.Node, err error) {
+	s := w.cursor.tree.Schema
+	var removed, added schema.Entry
+	if change.Removed != "" {
+		if removed, err = s.DecodeEntry(change.Removed); err != nil {
+			return nil, nil, err
+		}
+		if before = w.replayed[change.UUID]; before == nil {
+			before = w.cursor.tree.Get(removed.DN)
+		}
+		delete(w.replayed, change.UUID)
+	}
+	if change.Added == "" {
+		return before, nil, nil
+	}
+	if added, err = s.DecodeEntry(change.Added); err != nil {
+		return nil, nil, err
+	}
+	if after = w.target.tree.Get(added.DN); after == nil || after.First("entryCSN") != change.CSN {
+		if after = (&tree.Node{Entry: added}); before != nil {
+			after = &tree.Node{Entry: s.Patch(before.Entry, removed, added), ID: before.ID}
+		}
+		w.replayed[change.UUID] = after
+		if !w.targetRights.IsAdmittedBy(after) {
+			w.closed = append(w.closed, after.DN)
+		}
+	}
+	return before, after, nil
+}
+
+// mayRead needs the right in every state that the change could be judged by.
+func (w *Watch) mayRead(dn schema.DN) bool {
+	return w.cursor.mayRead(dn) && w.targetRights.MayRead(dn) && !slices.ContainsFunc(w.closed, dn.Within)
+}
+
+func (w *Watch) event(before, after *tree.Node) (Event, bool) {
+	event, node := Event{Kind: schema.Modify}, after
+	switch {
+	case after == nil:
+		event.Kind, node = schema.Delete, before
+	case before == nil || !w.mayRead(before.DN):
+		event.Kind = schema.Add
+	case before.DN.String() != after.DN.String():
+		event.Kind, event.PreviousDN = schema.Rename, before.DN
+	}
+	c := *w.cursor
+	c.tree, c.rights = w.target.tree, c.guard.rights // for computed attributes and secrets
+	if !c.scope.Contains(c.base, node.DN) || !w.mayRead(node.DN) || !c.matches(node) {
+		return Event{}, false
+	}
+	event.Entry = c.present(node)
+	return event, true
+}

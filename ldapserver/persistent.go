@@ -1,0 +1,55 @@
+package ldapserver
+
+import (
+	"context"
+	"time"
+
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+)
+
+func (op *operation) isPersistent() bool { return op.has(ldapwire.PersistentSearchOID) }
+
+// searchPersistently sends the results, and then each change after them, with
+// none lost or repeated in between (draft-ietf-ldapext-psearch).
+func (op *operation) searchPersistently(control ldapwire.Control) error {
+	persistence, err := ldapwire.DecodePersistence(control.Value)
+	if err != nil {
+		return err
+	}
+	r, err := op.startSearch()
+	if err != nil {
+		return err
+	}
+	if r.cursor == nil || op.has(ldapwire.PagedResultsOID) {
+		return result.Errorf(result.UnwillingToPerform, "a persistent search cannot be paged, nor be of the root DSE or the schema")
+	}
+	if !persistence.ChangesOnly {
+		if _, err := op.sendResults(r, -1); err != nil {
+			return err
+		}
+	}
+	ctx := op.ctx
+	if op.Search.TimeLimit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, op.started.Add(time.Duration(op.Search.TimeLimit)*time.Second), errTimeLimit)
+		defer cancel()
+	}
+	watch := r.cursor.Watch(op.conn.config.SnapshotTimeout)
+	for {
+		event, err := watch.Next(ctx, op.flush)
+		if err != nil {
+			return err
+		}
+		if !persistence.Wants(event.Kind) {
+			continue
+		}
+		var notice []ldapwire.Control
+		if persistence.WantsControls {
+			notice = append(notice, ldapwire.EntryChangeControl(event.Kind, event.PreviousDN.String(), event.Revision))
+		}
+		if err := op.sendResult(r, event.Entry, notice...); err != nil {
+			return err
+		}
+	}
+}

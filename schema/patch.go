@@ -1,0 +1,53 @@
+package schema
+
+import "slices"
+
+// Patch reverses Without: it returns e under the name of added, less the
+// values of removed and with those of added.
+func (s *Schema) Patch(e, removed, added Entry) Entry {
+	draft := s.Edit(e.Without(removed))
+	draft.DN = added.DN
+	for _, a := range s.Edit(added).attributes {
+		if i := draft.find(a.Description); i >= 0 {
+			a.values = append(draft.attributes[i].values, a.values...)
+		}
+		draft.replace(a.Description, a.values)
+	}
+	return draft.Entry()
+}
+
+// ApplyPermissively is Apply, except that adding a value that is there, or
+// deleting one that is not, does nothing.
+func (d *Draft) ApplyPermissively(edit Edit) error {
+	if edit.Kind == DeleteValues && d.find(edit.Attribute) < 0 {
+		return nil
+	}
+	if (edit.Kind == AddValues || edit.Kind == DeleteValues) && len(edit.Values) > 0 {
+		edit.Values = slices.DeleteFunc(slices.Clone(edit.Values), func(value string) bool {
+			return d.contains(edit.Attribute, value) == (edit.Kind == AddValues)
+		})
+		if len(edit.Values) == 0 {
+			return nil
+		}
+	}
+	return d.Apply(edit)
+}
+
+// MatchingValues returns the entry with only the values that the filter
+// matches, each taken alone (RFC 3876).
+func (m *Matcher) MatchingValues(e Entry) Entry {
+	keep := func(encoded string) string {
+		var kept []byte
+		for name, values := range (Entry{user: encoded}).Attributes() {
+			matching := slices.DeleteFunc(values.Slice(), func(value string) bool {
+				return !m.Match(Entry{user: string(appendAttribute(nil, name, value))})
+			})
+			if len(matching) > 0 {
+				kept = appendAttribute(kept, name, matching...)
+			}
+		}
+		return string(kept)
+	}
+	e.user, e.operational = keep(e.user), keep(e.operational)
+	return e
+}
