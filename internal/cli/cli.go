@@ -14,15 +14,23 @@ import (
 	"unicode"
 
 	"github.com/alecthomas/kong"
+
+	"example.com/muster/internal/client"
 )
 
 type commands struct {
-	Serve  serveCommand  `cmd:"" help:"Run the server."`
-	Ls     lsCommand     `cmd:"" help:"List the services, or one service's instances."`
-	Import importCommand `cmd:"" help:"Apply an LDIF file, all or nothing."`
-	Export exportCommand `cmd:"" help:"Print entries as LDIF."`
-	Schema schemaCommand `cmd:"" help:"Print Muster's schema, for another LDAP server."`
-	Verify verifyCommand `cmd:"" help:"Check a stopped server's data."`
+	Serve     serveCommand     `cmd:"" help:"Run the server."`
+	Ls        lsCommand        `cmd:"" help:"List the services, or one service's instances."`
+	Import    importCommand    `cmd:"" help:"Apply an LDIF file, all or nothing."`
+	Export    exportCommand    `cmd:"" help:"Print entries as LDIF."`
+	Apply     applyCommand     `cmd:"" help:"Make entries match an LDIF file, in one transaction."`
+	Account   accountCommand   `cmd:"" help:"Add accounts and set their passwords."`
+	Group     groupCommand     `cmd:"" help:"Change who is in a group."`
+	Namespace namespaceCommand `cmd:"" help:"Add a namespace."`
+	Grant     grantCommand     `cmd:"" help:"Give an account or group a right."`
+	Revoke    revokeCommand    `cmd:"" help:"Take a right away."`
+	Schema    schemaCommand    `cmd:"" help:"Print Muster's schema, for another LDAP server."`
+	Verify    verifyCommand    `cmd:"" help:"Check a stopped server's data."`
 }
 
 // console is what a command runs in.
@@ -64,6 +72,16 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return 0
 }
 
+// connected runs work on a bound connection.
+func (c *console) connected(options client.Options, work func(*client.Conn) error) error {
+	conn, err := client.Connect(c.ctx, options)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return work(conn)
+}
+
 // printable keeps text from entries and files from steering a terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
@@ -78,4 +96,9 @@ func (c *console) jsonEncoder() *json.Encoder {
 	encoder := json.NewEncoder(c.stdout)
 	encoder.SetIndent("", "  ")
 	return encoder
+}
+
+// say tells the user what was done, apart from the output that a script reads.
+func (c *console) say(format string, args ...any) {
+	fmt.Fprintln(c.stderr, printable(fmt.Sprintf(format, args...)))
 }

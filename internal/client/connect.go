@@ -4,18 +4,22 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
+	"example.com/muster/internal/certificates"
+	"example.com/muster/internal/ldapwire"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/textfile"
 )
@@ -23,9 +27,13 @@ import (
 // Options say which server to reach, and as whom.
 type Options struct {
 	Server       []string `default:"ldap://127.0.0.1:10389" placeholder:"URL" help:"Servers to try in turn; a DNS name alone is looked up as _ldap._tcp SRV (default ${default})."`
-	BindDN       string   `name:"bind-dn" placeholder:"DN" help:"Whom to bind as (default: the admin, if there is a password; else nobody)."`
+	BindDN       string   `name:"bind-dn" placeholder:"DN" help:"Whom to bind as, a DN or an account's name (default: the admin, if there is a password; else nobody)."`
 	PasswordFile string   `placeholder:"FILE" help:"Holds the password (default: the admin's in --data, for a server on loopback)."`
 	Data         string   `default:"./muster-data" placeholder:"DIR" help:"The local server's data directory (default ${default})."`
+	StartTLS     bool     `name:"starttls" help:"Insist on StartTLS for ldap:// servers, as each --tls flag does too."`
+	TLSCA        string   `name:"tls-ca" placeholder:"FILE" help:"The authorities that sign the server's certificate (default: the system's)."`
+	TLSCert      string   `name:"tls-cert" placeholder:"FILE" help:"A client certificate, to bind with instead of a password."`
+	TLSKey       string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
 }
 
 // Conn is a bound connection.
@@ -45,12 +53,16 @@ const (
 
 // Connect binds to the first server that answers. Ending ctx closes the connection.
 func Connect(ctx context.Context, options Options) (*Conn, error) {
+	security, err := certificates.Files{Certificate: options.TLSCert, Key: options.TLSKey, CA: options.TLSCA}.Client()
+	if err != nil {
+		return nil, err
+	}
 	var failures []error
 	for _, server := range options.Server {
 		urls, err := locate(ctx, server)
 		failures = append(failures, err)
 		for _, location := range urls {
-			conn, err := greet(ctx, location)
+			conn, err := greet(ctx, location, options, security.Clone())
 			if err != nil {
 				failures = append(failures, fmt.Errorf("cannot reach %s: %w", location, Explain(err)))
 				continue
@@ -89,23 +101,44 @@ func locate(ctx context.Context, server string) ([]*url.URL, error) {
 	return urls, err
 }
 
-// greet connects and reads the suffix from the root DSE.
-func greet(ctx context.Context, location *url.URL) (*Conn, error) {
-	raw, err := ldap.DialURL(location.String(), ldap.DialWithDialer(&net.Dialer{Timeout: dialTimeout}))
+// greet connects, starts TLS where it is called for, and reads the suffix from
+// the root DSE.
+func greet(ctx context.Context, location *url.URL, options Options, security *tls.Config) (*Conn, error) {
+	security.ServerName = location.Hostname()
+	raw, err := ldap.DialURL(location.String(), ldap.DialWithDialer(&net.Dialer{Timeout: dialTimeout}), ldap.DialWithTLSConfig(security))
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
 	raw.SetTimeout(greetingTimeout)
 	conn := &Conn{Conn: raw, Anonymous: true}
-	root, err := conn.Read("", "namingContexts")
-	if err == nil {
-		if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix != "" {
-			return conn, nil
-		}
-		err = errors.New("its root DSE names no suffix")
+	_, secure := raw.TLSConnectionState()
+	if !secure && (options.StartTLS || options.TLSCA != "" || options.TLSCert != "") {
+		secure, err = true, raw.StartTLS(security)
 	}
-	return nil, errors.Join(err, raw.Close())
+	var root *ldap.Entry
+	if err == nil {
+		root, err = conn.Read("", "namingContexts", "supportedExtension")
+	}
+	if err != nil {
+		_ = raw.Close() // it says less than err
+		return nil, err
+	}
+	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
+	if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix == "" {
+		err = errors.New("its root DSE names no suffix")
+	} else if !secure && offersTLS && options.PasswordFile != "" && !isLoopback(location) {
+		err = raw.StartTLS(security) // the server would refuse the password only after it had crossed the network
+	}
+	if err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func isLoopback(location *url.URL) bool {
+	return location.Hostname() == "localhost" || net.ParseIP(location.Hostname()).IsLoopback()
 }
 
 func (c *Conn) bind(location *url.URL, options Options) error {
@@ -113,8 +146,15 @@ func (c *Conn) bind(location *url.URL, options Options) error {
 	if path == "" && options.BindDN != "" {
 		return errors.New("--bind-dn needs --password-file")
 	}
+	if path == "" && options.TLSCert != "" {
+		if err := c.ExternalBind(); err != nil {
+			return fmt.Errorf("cannot bind with the certificate in %s: %w", options.TLSCert, Explain(err))
+		}
+		c.Anonymous = false
+		return nil
+	}
 	if path == "" {
-		if host := location.Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		if !isLoopback(location) {
 			return nil
 		}
 		path = store.AdminPasswordPath(options.Data)
@@ -127,6 +167,9 @@ func (c *Conn) bind(location *url.URL, options Options) error {
 		return err
 	}
 	name := cmp.Or(options.BindDN, "cn=admin,"+c.Suffix)
+	if !IsDN(name) {
+		name = c.AccountDN(name)
+	}
 	if err := c.Bind(name, password); err != nil {
 		return fmt.Errorf("cannot bind as %s with the password in %s: %w", name, path, Explain(err))
 	}

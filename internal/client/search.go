@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/go-ldap/ldap/v3"
 )
@@ -50,33 +48,4 @@ func (c *Conn) Each(ctx context.Context, request ldap.SearchRequest, visit func(
 		}
 		paging.SetCookie(next.Cookie)
 	}
-}
-
-// ServicesDN returns the name of the registry's root.
-func (c *Conn) ServicesDN() string { return "ou=services," + c.Suffix }
-
-// ServiceDN returns the name of a service such as hbase.alice.
-func (c *Conn) ServiceDN(service string) string {
-	labels := strings.Split(service, ".")
-	for i, label := range labels {
-		labels[i] = ldap.EscapeDN(label)
-	}
-	return "cn=" + strings.Join(labels, ",ou=") + "," + c.ServicesDN()
-}
-
-// Labels returns the names from an entry up to ou=services, which is left out.
-func (c *Conn) Labels(dn string) ([]string, error) {
-	parsed, err := ldap.ParseDN(dn)
-	if err != nil {
-		return nil, err
-	}
-	root, err := ldap.ParseDN(c.ServicesDN())
-	if err != nil {
-		return nil, err
-	}
-	var labels []string
-	for _, rdn := range parsed.RDNs[:max(0, len(parsed.RDNs)-len(root.RDNs))] {
-		labels = append(labels, strings.ToLower(rdn.Attributes[0].Value))
-	}
-	return slices.Clip(labels), nil
 }

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"crypto/rand"
+	"fmt"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/password"
+	"example.com/muster/internal/textfile"
+)
+
+type accountCommand struct {
+	Add    accountAddCommand    `cmd:"" help:"Add an account. Prints its password, unless you give one."`
+	Passwd accountPasswdCommand `cmd:"" help:"Set an account's password. Prints it, unless you give one."`
+}
+
+// newPassword is a password from a file, or else a generated one.
+type newPassword struct {
+	NewPasswordFile string `env:"-" xor:"password" placeholder:"FILE" help:"Holds the new password (default: generate one)."`
+}
+
+func (n newPassword) get() (string, error) {
+	if n.NewPasswordFile == "" {
+		return rand.Text(), nil
+	}
+	return textfile.ReadPassword(n.NewPasswordFile)
+}
+
+// show prints a generated password alone and without a newline, so that
+// "> FILE" makes a file for ldapsearch -y.
+func (n newPassword) show(c *console, plain string) error {
+	if n.NewPasswordFile != "" || plain == "" {
+		return nil
+	}
+	_, err := fmt.Fprint(c.stdout, plain)
+	fmt.Fprintln(c.stderr)
+	return err
+}
+
+type accountAddCommand struct {
+	client.Options `group:"Connection"`
+	Name           string `arg:"" help:"The account's uid."`
+	newPassword
+	NoPassword bool     `env:"-" xor:"password" help:"For an account that uses only a certificate or Kerberos."`
+	Principal  []string `env:"-" sep:"none" placeholder:"NAME@REALM" help:"A Kerberos principal that binds as this account. Repeatable."`
+}
+
+func (a *accountAddCommand) Run(c *console) (err error) {
+	var plain, hashed string
+	if !a.NoPassword {
+		if plain, err = a.get(); err != nil {
+			return err
+		}
+		// Hashed here, it is a password even if it starts like {SSHA}.
+		if hashed, err = password.NewChecker().Hash(c.ctx, plain); err != nil {
+			return err
+		}
+	}
+	return c.connected(a.Options, func(conn *client.Conn) error {
+		request := ldap.NewAddRequest(conn.AccountDN(a.Name), nil)
+		request.Attribute("objectClass", []string{"musterAccount"})
+		if hashed != "" {
+			request.Attribute("userPassword", []string{hashed})
+		}
+		if len(a.Principal) > 0 {
+			request.Attribute("musterPrincipal", a.Principal)
+		}
+		if err := conn.Add(request); err != nil {
+			return client.Explain(err)
+		}
+		c.say("added %s", request.DN)
+		return a.show(c, plain)
+	})
+}
+
+type accountPasswdCommand struct {
+	client.Options `group:"Connection"`
+	Name           string `arg:"" help:"The account's uid, or its DN."`
+	newPassword
+}
+
+func (a *accountPasswdCommand) Run(c *console) error {
+	plain, err := a.get()
+	if err != nil {
+		return err
+	}
+	return c.connected(a.Options, func(conn *client.Conn) error {
+		dn := conn.AccountDN(a.Name)
+		if client.IsDN(a.Name) {
+			dn = conn.Absolute(a.Name)
+		}
+		if _, err := conn.PasswordModify(ldap.NewPasswordModifyRequest(dn, "", plain)); err != nil {
+			return client.Explain(err)
+		}
+		c.say("set the password of %s", dn)
+		return a.show(c, plain)
+	})
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/ldapwire"
+)
+
+type groupCommand struct {
+	Add    groupAddCommand    `cmd:"" help:"Add a member to a group, making the group if need be."`
+	Remove groupRemoveCommand `cmd:"" help:"Remove a member from a group."`
+}
+
+type membership struct {
+	client.Options `group:"Connection"`
+	Group          string `arg:"" help:"The group's name, such as admins."`
+	Name           string `arg:"" help:"An account, a group or a DN."`
+}
+
+type groupAddCommand struct{ membership }
+
+func (g *groupAddCommand) Run(c *console) error {
+	return c.connected(g.Options, func(conn *client.Conn) error {
+		group := conn.GroupDN(g.Group)
+		// A group named after its first member is not itself meant.
+		candidates := conn.Identities(g.Name)
+		if g.Name == g.Group {
+			candidates = candidates[:1]
+		}
+		member, err := conn.One(g.Name, candidates)
+		if err != nil {
+			return err
+		}
+		change := permissiveModify(group)
+		change.Add("member", []string{member.DN})
+		change.Delete("member", []string{group})
+		if err = conn.Modify(change); ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+			request := ldap.NewAddRequest(group, nil)
+			request.Attribute("objectClass", []string{"groupOfNames"})
+			request.Attribute("member", []string{member.DN})
+			err = conn.Add(request)
+		}
+		if err == nil {
+			c.say("%s is in %s", member.DN, group)
+		}
+		return client.Explain(err)
+	})
+}
+
+type groupRemoveCommand struct{ membership }
+
+func (g *groupRemoveCommand) Run(c *console) error {
+	return c.connected(g.Options, func(conn *client.Conn) error {
+		group := conn.GroupDN(g.Group)
+		member, err := findListed(conn, group, "member", g.Name)
+		if err != nil {
+			return err
+		}
+		change := ldap.NewModifyRequest(group, nil)
+		change.Delete("member", []string{member})
+		if err = conn.Modify(change); ldap.IsErrorWithCode(err, ldap.LDAPResultObjectClassViolation) {
+			// groupOfNames needs a member. Being in itself grants a group nothing.
+			change.Add("member", []string{group})
+			err = conn.Modify(change)
+		}
+		if err == nil {
+			c.say("removed %s from %s", member, group)
+		}
+		return client.Explain(err)
+	})
+}
+
+func permissiveModify(dn string) *ldap.ModifyRequest {
+	return ldap.NewModifyRequest(dn, []ldap.Control{ldap.NewControlString(ldapwire.PermissiveModifyOID, true, "")})
+}
+
+// findListed returns the value of the entry's attribute that who stands for,
+// even if that account or group no longer exists.
+func findListed(conn *client.Conn, dn, attribute, who string) (string, error) {
+	var listed []string
+	for _, candidate := range conn.Identities(who) {
+		holds, err := conn.Compare(dn, attribute, candidate)
+		if err != nil && !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchAttribute) {
+			return "", client.Explain(err)
+		}
+		if holds {
+			listed = append(listed, candidate)
+		}
+	}
+	switch len(listed) {
+	case 0:
+		return "", fmt.Errorf("%s is not a %s of %s itself", who, attribute, dn)
+	case 1:
+		return listed[0], nil
+	}
+	return "", fmt.Errorf("%s could be %s or %s; give the DN", who, listed[0], listed[1])
+}

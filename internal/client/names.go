@@ -1,0 +1,106 @@
+package client
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-ldap/ldap/v3"
+)
+
+// ServicesDN returns the name of the registry's root.
+func (c *Conn) ServicesDN() string { return "ou=services," + c.Suffix }
+
+// ServiceDN returns the name of a service such as hbase.alice.
+func (c *Conn) ServiceDN(service string) string {
+	labels := strings.Split(service, ".")
+	for i, label := range labels {
+		labels[i] = ldap.EscapeDN(label)
+	}
+	return "cn=" + strings.Join(labels, ",ou=") + "," + c.ServicesDN()
+}
+
+// Labels returns the names from an entry up to ou=services, which is left out.
+func (c *Conn) Labels(dn string) ([]string, error) {
+	parsed, err := ldap.ParseDN(dn)
+	if err != nil {
+		return nil, err
+	}
+	root, err := ldap.ParseDN(c.ServicesDN())
+	if err != nil {
+		return nil, err
+	}
+	var labels []string
+	for _, rdn := range parsed.RDNs[:max(0, len(parsed.RDNs)-len(root.RDNs))] {
+		labels = append(labels, strings.ToLower(rdn.Attributes[0].Value))
+	}
+	return labels, nil
+}
+
+// NamespaceDN returns the name of a namespace such as eu.alice.
+func (c *Conn) NamespaceDN(namespace string) string {
+	return "ou=" + strings.TrimPrefix(c.ServiceDN(namespace), "cn=")
+}
+
+// AccountDN returns the name of an account.
+func (c *Conn) AccountDN(name string) string {
+	return "uid=" + ldap.EscapeDN(name) + ",ou=accounts," + c.Suffix
+}
+
+// GroupDN returns the name of a group.
+func (c *Conn) GroupDN(name string) string {
+	return "cn=" + ldap.EscapeDN(name) + ",ou=groups," + c.Suffix
+}
+
+// IsDN reports whether a person's text is a DN, and not a plain name.
+func IsDN(text string) bool {
+	dn, err := ldap.ParseDN(text)
+	return err == nil && len(dn.RDNs) > 0
+}
+
+// Identities returns what a person may mean by an account, a group or a DN.
+func (c *Conn) Identities(who string) []string {
+	if IsDN(who) {
+		return []string{c.Absolute(who)}
+	}
+	return []string{c.AccountDN(who), c.GroupDN(who)}
+}
+
+// Targets returns what a person may mean by a service, a namespace or a DN.
+func (c *Conn) Targets(target string) []string {
+	if IsDN(target) {
+		return []string{c.Absolute(target)}
+	}
+	return []string{c.ServiceDN(target), c.NamespaceDN(target)}
+}
+
+// Absolute adds the suffix to a DN that lacks it, such as ou=services.
+func (c *Conn) Absolute(name string) string {
+	dn, err := ldap.ParseDN(name)
+	suffix, suffixErr := ldap.ParseDN(c.Suffix)
+	if err != nil || suffixErr != nil || suffix.EqualFold(dn) || suffix.AncestorOfFold(dn) {
+		return name
+	}
+	return name + "," + c.Suffix
+}
+
+// One returns the only one of the candidates that exists. what is how the user named it.
+func (c *Conn) One(what string, candidates []string, attributes ...string) (*ldap.Entry, error) {
+	var found []*ldap.Entry
+	for _, dn := range candidates {
+		entry, err := c.Read(dn, append(attributes, "1.1")...)
+		if err == nil {
+			found = append(found, entry)
+		} else if !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+			return nil, err
+		}
+	}
+	switch {
+	case len(found) > 1:
+		return nil, fmt.Errorf("%s could be %s or %s; give the DN", what, found[0].DN, found[1].DN)
+	case len(found) == 0 && c.Anonymous:
+		return nil, fmt.Errorf("cannot find %s without a bind; give --bind-dn and --password-file, or --data", what)
+	case len(found) == 0:
+		return nil, fmt.Errorf("cannot find %s: there is no %s", what, strings.Join(candidates, " and no "))
+	}
+	return found[0], nil
+}
