@@ -1,0 +1,163 @@
+// Package directorytest runs a directory under the registry's rules for a
+// test, and verifies its store when the test ends.
+package directorytest
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/registry"
+	"example.com/muster/result"
+)
+
+// Fixture is a data directory, and the Directory that has it open, if any.
+// Changes to Config and Startup take effect at the next start.
+type Fixture struct {
+	*directory.Directory
+	Config  directory.Config
+	Startup directory.Startup
+
+	t testing.TB
+}
+
+// Stopped returns a fixture that has no store yet.
+func Stopped(t testing.TB) *Fixture {
+	t.Helper()
+	f := &Fixture{
+		t: t,
+		Config: directory.Config{
+			Dir: t.TempDir(), ServerID: 77, MaxDNLength: 4096, Logger: slog.New(slog.DiscardHandler),
+			HistoryAge: 7 * 24 * time.Hour, HistoryChanges: 1_000_000, HistoryBytes: 1 << 30,
+		},
+		Startup: directory.Startup{Rules: registry.Rules(Zone), AdminPassword: "secret", Zone: Zone},
+	}
+	t.Cleanup(func() {
+		if f.Directory != nil {
+			f.Stop()
+		}
+	})
+	return f
+}
+
+// New returns a running fixture that has made the updates.
+func New(t testing.TB, updates ...directory.Update) *Fixture {
+	t.Helper()
+	f := Stopped(t)
+	f.Restart()
+	f.Must(updates...)
+	return f
+}
+
+// Example returns a running fixture that has loaded testdata/example.ldif.
+func Example(t testing.TB) *Fixture {
+	t.Helper()
+	f := Stopped(t)
+	f.Startup.Load = []string{Testdata("example.ldif")}
+	f.Restart()
+	return f
+}
+
+// Testdata returns a path in the testdata directory at the repository's root.
+func Testdata(name string) string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "..", "..", "testdata", name)
+}
+
+// TryStart opens and starts a stopped fixture, which stays stopped on an error.
+func (f *Fixture) TryStart() error {
+	d, err := directory.Open(f.Config)
+	if err != nil {
+		return err
+	}
+	if err := d.Start(f.t.Context(), f.Startup); err != nil {
+		return errors.Join(err, d.Close())
+	}
+	f.Directory = d
+	return nil
+}
+
+// Restart starts the fixture, after stopping it if it runs.
+func (f *Fixture) Restart() {
+	f.t.Helper()
+	if f.Directory != nil {
+		f.Stop()
+	}
+	Check(f.t, f.TryStart())
+}
+
+// Stop closes the directory and verifies its store.
+func (f *Fixture) Stop() directory.Report {
+	f.t.Helper()
+	d := f.Directory
+	f.Directory = nil
+	Check(f.t, d.Close())
+	report, err := directory.Verify(f.Config.Dir, f.Startup.Rules)
+	Check(f.t, err)
+	return report
+}
+
+// Try applies the updates as the admin, in one transaction.
+func (f *Fixture) Try(updates ...directory.Update) error {
+	_, err := f.Apply(f.t.Context(), f.Admin(), updates...)
+	return err
+}
+
+// Must is Try for updates that have to succeed.
+func (f *Fixture) Must(updates ...directory.Update) {
+	f.t.Helper()
+	Check(f.t, f.Try(updates...))
+}
+
+// Check ends the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// WantCode checks an error's result code, and that its message holds the words.
+func WantCode(t testing.TB, err error, code result.Code, words ...string) {
+	t.Helper()
+	if got := result.Of(err).Code; got != code {
+		t.Errorf("got result %d (%v), want %d", got, err, code)
+	} else if err != nil {
+		WantError(t, err, words...)
+	}
+}
+
+// WantError checks that there is an error, and that its message holds the words.
+func WantError(t testing.TB, err error, words ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("got no error, want one with %q", words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("the error %q lacks %q", err, word)
+		}
+	}
+}
+
+// Equal checks one value.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// WriteFile writes a temporary file and returns its path.
+func WriteFile(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
