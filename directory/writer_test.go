@@ -1,0 +1,152 @@
+package directory_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"example.com/muster/directory"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/tree"
+	"example.com/muster/registry"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+func TestApplyIsAllOrNothing(t *testing.T) {
+	f := dt.Example(t)
+	before, snapshot := f.Dump(), f.Snapshot()
+	err := f.Try(
+		dt.Instance("cn=web-4,"+web, "host: h", "musterTag: new", dt.Dynamic),
+		dt.Modify(web1, "delete musterTag: eu"),
+		dt.Modify(web, "add musterDisabled: web-2", "add musterReader: "+admin),
+		dt.Delete("cn=batch,"+dt.Services),
+		dt.Move(web, "cn=shop,ou=analytics,"+dt.Services),
+		dt.Delete(web1),
+	)
+	dt.WantCode(t, err, result.NoSuchObject)
+	if refusal, ok := errors.AsType[*directory.UpdateError](err); !ok || refusal.Index != 5 {
+		t.Errorf("got %#v, want the refusal of update 5", err)
+	}
+	dt.Equal(t, "the tree", f.Dump(), before)
+	dt.Equal(t, "revision", f.Snapshot().Revision(), snapshot.Revision())
+	dt.Equal(t, "serial", f.Snapshot().Serial(), snapshot.Serial())
+	dt.Equal(t, "leases", f.Stats().Leases, 0)
+	for filter, want := range map[string]int{"(musterTag=eu)": 2, "(musterTag=new)": 0, "(cn=shop)": 0, "(cn=batch)": 1, "(musterServing=TRUE)": 4} {
+		dt.Equal(t, filter, len(f.Find(dt.Suffix, schema.WholeSubtree, filter)), want)
+	}
+	catalog := registry.CatalogOf(f.Snapshot())
+	services, instances, serving := catalog.Counts()
+	dt.Equal(t, "services, instances, serving", [3]int{services, instances, serving}, [3]int{4, 5, 4})
+	dt.Equal(t, "the new path exists", catalog.Encloses("analytics.shop."), false)
+	if service, _ := catalog.Find("web."); service == nil || service.Len() != 3 || !service.Instance("web-2").Serving {
+		t.Errorf("the catalog's web is %+v", service)
+	}
+}
+
+// hookedRules calls a function inside the writer, for each entry written.
+type hookedRules struct {
+	tree.Rules
+	hook func(dn string)
+}
+
+func (r hookedRules) Admit(t *tree.Tree, draft *schema.Draft, arriving bool) error {
+	r.hook(draft.DN.String())
+	return r.Rules.Admit(t, draft, arriving)
+}
+
+func withHook(t *testing.T, hook func(dn string)) *dt.Fixture {
+	t.Helper()
+	f := dt.Stopped(t)
+	f.Startup.Rules = hookedRules{f.Startup.Rules, hook}
+	f.Restart()
+	return f
+}
+
+func TestWaitingWritesShareACommitAndFailAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := make(chan struct{})
+		f := withHook(t, func(dn string) {
+			if dn == people {
+				<-gate
+			}
+		})
+		var writers sync.WaitGroup
+		writers.Go(func() { dt.WantCode(t, f.Try(dt.Unit(people)), 0) })
+		synctest.Wait()
+
+		// Two writers want each lock, and each first adds an entry of its own.
+		const count = 40
+		own := func(i int) string { return fmt.Sprintf("cn=own%d,%s", i, people) }
+		errs, revisions := make([]error, count), map[uint64]bool{}
+		outcomes := make([]directory.Outcome, count)
+		for i := range count {
+			writers.Go(func() {
+				outcomes[i], errs[i] = f.Apply(t.Context(), f.Admin(), person(own(i)), person(fmt.Sprintf("cn=lock%d,%s", i/2, people)))
+			})
+		}
+		synctest.Wait()
+		dt.Equal(t, "visible before its commit", f.Exists(people), false)
+		close(gate)
+		writers.Wait()
+
+		for i, err := range errs {
+			dt.Equal(t, own(i)+" exists", f.Exists(own(i)), err == nil)
+			if err == nil {
+				revisions[outcomes[i].Revision] = true
+			} else {
+				dt.WantCode(t, err, result.EntryAlreadyExists)
+			}
+		}
+		dt.Equal(t, "winners, each with its own revision", len(revisions), count/2)
+		dt.Equal(t, "commits", f.Stats().Commits, 2)
+	})
+}
+
+func TestAPanicCostsOnlyItsWrite(t *testing.T) {
+	f := withHook(t, func(dn string) {
+		if dn == staff {
+			panic("a bug")
+		}
+	})
+	dt.WantCode(t, f.Try(dt.Unit(people), dt.Unit(staff)), result.Other, "internal error")
+	f.Must(dt.Unit(people))
+}
+
+func TestSnapshotsDoNotChangeUnderWrites(t *testing.T) {
+	f := dt.Example(t)
+	want, snapshot := f.Subtree(dt.Suffix), f.Snapshot()
+	cursor, err := f.Cursor(dt.Suffix, schema.WholeSubtree, "(objectClass=*)")
+	dt.Check(t, err)
+	f.Must(dt.Delete(web1), dt.Move(web, "cn=shop,"+dt.Services))
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for i := range 50 {
+			dt.WantCode(t, f.Try(dt.Instance(fmt.Sprintf("cn=i%d,cn=batch,%s", i, dt.Services), "host: h")), 0)
+		}
+	})
+	got := dt.Drain(t, cursor)
+	writer.Wait()
+	dt.Equal(t, "the entries are the old ones", slices.EqualFunc(got, want, schema.Entry.Equal), true)
+	for path, instances := range map[string]int{"web.": 3, "batch.": 0} {
+		service, _ := registry.CatalogOf(snapshot).Find(path)
+		dt.Equal(t, "instances of "+path, service.Len(), instances)
+	}
+}
+
+func TestUnavailableBeforeStartAndAfterClose(t *testing.T) {
+	f := dt.Stopped(t)
+	d, err := directory.Open(f.Config)
+	dt.Check(t, err)
+	_, err = d.Search(d.Admin(), directory.Query{Base: dt.Suffix})
+	dt.WantCode(t, err, result.Unavailable, "loading")
+	_, err = d.Apply(t.Context(), d.Admin(), dt.Unit(people))
+	dt.WantCode(t, err, result.Unavailable, "loading")
+	dt.Check(t, d.Start(t.Context(), f.Startup))
+	dt.Check(t, d.Close())
+	_, err = d.Apply(t.Context(), d.Admin(), dt.Unit(people))
+	dt.WantCode(t, err, result.Unavailable, "shutting down")
+}
