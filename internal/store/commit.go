@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 
@@ -56,9 +57,10 @@ func (s *Store) Commit(batch *Batch) error {
 }
 
 // update runs a transaction that keeps the counts in step.
-func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) error {
+func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) (err error) {
+	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
 	tally := s.counts
-	err := db.Update(func(tx *bolt.Tx) error {
+	err = db.Update(func(tx *bolt.Tx) error {
 		if err := write(tx, &tally); err != nil {
 			return err
 		}

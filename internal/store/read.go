@@ -68,6 +68,9 @@ func (s *Store) changes(name, from []byte, visit func(Change) error) error {
 // Check reads what Entries and Leases do not: the log, the versions kept from
 // it, and the file's own structure. It returns the number of changes in the log.
 func (s *Store) Check() (changes int64, err error) {
+	if s.lostHeader {
+		return 0, s.damaged(errors.New("one of its two headers is unreadable; it still starts, but may lack its last commit"))
+	}
 	var last Change
 	err = s.Changes(0, func(change Change) error {
 		next := change.Revision == last.Revision && change.Index == last.Index+1 ||

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Format is the version of the file layout that this program reads and writes.
@@ -68,6 +69,8 @@ type Store struct {
 	path string
 	lock *os.File
 	db   *bolt.DB // nil until the file exists
+	// lostHeader says that the file may have fallen back by one commit.
+	lostHeader bool
 
 	settings Settings
 	state    State
@@ -126,13 +129,31 @@ func (s *Store) openFile(readOnly bool) (err error) {
 		return s.damaged(errors.New("it is empty"))
 	}
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
-	if s.db, err = bolt.Open(s.path, 0o600, boltOptions(readOnly)); err != nil {
-		return fmt.Errorf("cannot open %s: %w", s.path, err)
+	// For reading first: opening it for writing already follows its pages.
+	if err := s.openBolt(true); err != nil {
+		return err
 	}
-	return s.db.View(s.readMeta)
+	if err := s.db.View(s.readMeta); err != nil || readOnly {
+		return err
+	}
+	if err := s.db.Close(); err != nil {
+		return err
+	}
+	return s.openBolt(false)
 }
 
-func (s *Store) readMeta(tx *bolt.Tx) error {
+func (s *Store) openBolt(readOnly bool) (err error) {
+	s.db, err = bolt.Open(s.path, 0o600, boltOptions(readOnly))
+	if _, fromSystem := errors.AsType[syscall.Errno](err); fromSystem || errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("cannot open %s: %w", s.path, err)
+	}
+	return s.damaged(err)
+}
+
+func (s *Store) readMeta(tx *bolt.Tx) (err error) {
+	if s.lostHeader, err = checkPages(tx); err != nil {
+		return s.damaged(err)
+	}
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
 		return fmt.Errorf("%s is not a Muster store", s.path)
@@ -143,6 +164,11 @@ func (s *Store) readMeta(tx *bolt.Tx) error {
 	}
 	if format > Format {
 		return fmt.Errorf("%s has format %d, but this Muster reads only up to format %d: run a newer Muster", s.path, format, Format)
+	}
+	for _, name := range allBuckets {
+		if tx.Bucket(name) == nil {
+			return s.damaged(fmt.Errorf("it lacks its %s", name))
+		}
 	}
 	return s.damaged(errors.Join(
 		getJSON(meta, settingsKey, &s.settings), getJSON(meta, stateKey, &s.state), getJSON(meta, countsKey, &s.counts)))
