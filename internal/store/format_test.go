@@ -1,0 +1,158 @@
+package store_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"example.com/muster/directory"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/store"
+	"example.com/muster/schema"
+)
+
+var writeSample = flag.Bool("write-sample", false, "write testdata/stores/format-N for a new store.Format")
+
+const (
+	web     = "cn=web," + dt.Services
+	leased  = "cn=leased," + web
+	badge   = "cn=badge,ou=config," + dt.Suffix
+	yearTTL = "entryTtl: 31557600"
+)
+
+func samplePath(format int, name string) string {
+	return dt.Testdata(filepath.Join("stores", fmt.Sprint("format-", format), name))
+}
+
+func storeFile(f *dt.Fixture) string { return filepath.Join(f.Config.Dir, "muster.db") }
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	dt.Check(t, err)
+	return data
+}
+
+// sample returns the file that a format's release wrote, and its entries as LDIF.
+func sample(t *testing.T, format int) (file []byte, dump string) {
+	t.Helper()
+	reader, err := gzip.NewReader(bytes.NewReader(readFile(t, samplePath(format, "muster.db.gz"))))
+	dt.Check(t, err)
+	file, err = io.ReadAll(reader)
+	dt.Check(t, err)
+	return file, string(readFile(t, samplePath(format, "entries.ldif")))
+}
+
+func withFile(t *testing.T, file []byte) *dt.Fixture {
+	t.Helper()
+	f := dt.Stopped(t)
+	dt.Check(t, os.WriteFile(storeFile(f), file, 0o600))
+	return f
+}
+
+// makeSample runs in fake time, so that the log gets trimmed without a wait.
+func makeSample(t *testing.T) {
+	f := dt.Example(t)
+	f.Config.HistoryChanges = 4
+	f.Config.Schema = schema.Split("badge.schema", `
+attributetype ( 2.999.1 NAME 'badgeColour' SUP name )
+objectclass ( 2.999.2 NAME 'badge' SUP top STRUCTURAL MUST cn MAY badgeColour )
+`)
+	f.Restart()
+	for i := range 5 {
+		f.Must(dt.Modify(web, fmt.Sprint("replace description: version ", i)))
+	}
+	f.Must(dt.Add(badge, "badge", "badgeColour;lang-de: grün"), dt.Instance(leased, dt.Dynamic, yearTTL, "ipHostNumber: 192.0.2.14"))
+	f.Must(dt.Delete("cn=web-3," + web))
+	time.Sleep(time.Minute)
+	dump := f.Dump()
+	f.Stop()
+
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	db, err := bolt.Open(storeFile(f), 0o600, &bolt.Options{ReadOnly: true})
+	dt.Check(t, err)
+	defer db.Close()
+	err = db.View(func(tx *bolt.Tx) error { // without the megabytes that bbolt sets aside
+		_, err := writer.Write(readFile(t, storeFile(f))[:tx.Size()])
+		return err
+	})
+	dt.Check(t, errors.Join(err, writer.Close()))
+	dt.Check(t, os.Mkdir(samplePath(store.Format, ""), 0o755)) // fails for a format that has its sample
+	dt.Check(t, os.WriteFile(samplePath(store.Format, "muster.db.gz"), packed.Bytes(), 0o644))
+	dt.Check(t, os.WriteFile(samplePath(store.Format, "entries.ldif"), []byte(dump), 0o644))
+}
+
+func TestStoresOfEveryFormatOpen(t *testing.T) {
+	if *writeSample {
+		synctest.Test(t, makeSample)
+	}
+	for format := 1; format <= store.Format; format++ {
+		synctest.Test(t, func(t *testing.T) { // at the time when the sample was made
+			file, dump := sample(t, format)
+			f := withFile(t, file)
+			f.Restart()
+			dt.Equal(t, "the entries", f.Dump(), dump)
+			f.Want(leased, yearTTL)
+			f.Must(dt.Modify(badge, "add badgeColour: blue"))
+			report := f.Stop()
+			dt.Equal(t, "leases", report.Leases, 1)
+			dt.Equal(t, "changes", report.Changes, 5)
+			inspect(t, f, func(tx *bolt.Tx) error {
+				dt.Equal(t, "versions", tx.Bucket([]byte("versions")).Stats().KeyN, 4)
+				return nil
+			})
+		})
+	}
+}
+
+// inspect opens a stopped fixture's file behind the store's back.
+func inspect(t *testing.T, f *dt.Fixture, visit func(*bolt.Tx) error) {
+	t.Helper()
+	db, err := bolt.Open(storeFile(f), 0o600, &bolt.Options{Timeout: time.Second})
+	dt.Check(t, err)
+	dt.Check(t, errors.Join(db.Update(visit), db.Close()))
+}
+
+func verify(f *dt.Fixture) error {
+	_, err := directory.Verify(f.Config.Dir, f.Startup.Rules)
+	return err
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	f := dt.New(t)
+	f.Stop()
+	newer := strconv.Itoa(store.Format + 1)
+	inspect(t, f, func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte(newer)) })
+	before := readFile(t, storeFile(f))
+	dt.WantError(t, f.TryStart(), "format "+newer, "newer Muster")
+	dt.WantError(t, verify(f), "format "+newer, "newer Muster")
+	dt.Equal(t, "the file is untouched", bytes.Equal(readFile(t, storeFile(f)), before), true)
+}
+
+func TestASecondOpenSaysThatTheDataIsInUse(t *testing.T) {
+	f := dt.New(t)
+	_, err := directory.Open(f.Config)
+	dt.WantError(t, err, f.Config.Dir, "in use")
+	dt.WantError(t, verify(f), f.Config.Dir, "in use")
+	f.Must(dt.Service(web))
+}
+
+func TestVerifyMakesNoStore(t *testing.T) {
+	f := dt.Stopped(t)
+	dt.WantError(t, verify(f), "muster.db")
+	files, err := os.ReadDir(f.Config.Dir)
+	dt.Check(t, err)
+	dt.Equal(t, "files", len(files), 0)
+}
