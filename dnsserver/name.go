@@ -90,7 +90,7 @@ func (n name) records(typ dnswire.Type, room int) *dnswire.Set {
 		return nil
 	case n.instance != nil:
 		set := dnswire.NewSet(typ, n.ttl)
-		n.add(set, typ, n.instance)
+		n.add(set, typ, rotated(n.instance))
 		return set
 	}
 	key := ""
@@ -105,6 +105,17 @@ func (n name) records(typ dnswire.Type, room int) *dnswire.Set {
 		n.service.Packed().Put(key, set)
 	}
 	return set
+}
+
+// rotated starts an instance's addresses anywhere: a set that is packed for one
+// reply has no turn to keep.
+func rotated(instance *registry.Instance) *registry.Instance {
+	if len(instance.Addresses) < 2 {
+		return instance
+	}
+	turned, first := *instance, rand.IntN(len(instance.Addresses))
+	turned.Addresses = slices.Concat(instance.Addresses[first:], instance.Addresses[:first])
+	return &turned
 }
 
 // alwaysPacked is the size up to which a set is packed whole, and so kept,
