@@ -11,6 +11,8 @@ import (
 	"example.com/muster/result"
 )
 
+func inSeconds(count int) time.Duration { return time.Duration(count) * time.Second }
+
 func leased(dn string, lines ...string) directory.Update {
 	return dt.Instance(dn, append(lines, dt.Dynamic, "ipHostNumber: 192.0.2.1")...)
 }
@@ -39,9 +41,9 @@ func wantEnd(t *testing.T, f *dt.Fixture, dn string, left time.Duration) {
 	dt.Equal(t, "exists a second after its end", f.Exists(dn), false)
 }
 
-func refresh(t *testing.T, f *dt.Fixture, seconds time.Duration) {
+func refresh(t *testing.T, f *dt.Fixture, seconds int) {
 	t.Helper()
-	dt.Check(t, f.Refresh(t.Context(), f.Admin(), web1, seconds*time.Second))
+	dt.Check(t, f.Refresh(t.Context(), f.Admin(), web1, inSeconds(seconds)))
 }
 
 func TestLeaseLength(t *testing.T) {
@@ -57,20 +59,20 @@ func TestLeaseLength(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			f := dt.New(t, dt.Service(web, c.service...), leased(web1, c.instance...), dt.Instance("cn=static,"+web, "host: h"))
 			f.Want(web1, fmt.Sprint("entryTtl: ", c.seconds))
-			wantEnd(t, f, web1, time.Duration(c.seconds)*time.Second)
+			wantEnd(t, f, web1, inSeconds(c.seconds))
 			dt.Equal(t, "the static instance exists", f.Exists("cn=static,"+web), true)
 		})
 	}
 }
 
 func TestRenewalIsNoChange(t *testing.T) {
-	byModify := func(_ *testing.T, f *dt.Fixture, _ time.Duration) {
+	byModify := func(_ *testing.T, f *dt.Fixture, _ int) {
 		f.Must(dt.Modify(web1, "replace musterStatus: up"))
 	}
 	for _, c := range []struct {
 		name    string
-		ttl     time.Duration
-		renew   func(*testing.T, *dt.Fixture, time.Duration)
+		ttl     int
+		renew   func(*testing.T, *dt.Fixture, int)
 		commits uint64
 	}{
 		{"short, by refresh", 60, refresh, 0},
@@ -78,18 +80,18 @@ func TestRenewalIsNoChange(t *testing.T) {
 		{"long, by refresh", 61, refresh, 3},
 		{"long, by modify", 61, byModify, 3},
 	} {
-		withLease(t, c.name, int(c.ttl), func(t *testing.T, f *dt.Fixture) {
+		withLease(t, c.name, c.ttl, func(t *testing.T, f *dt.Fixture) {
 			before, snapshot, commits := f.Dump(), f.Snapshot(), f.Stats().Commits
 			for range 3 {
 				time.Sleep(50 * time.Second)
-				f.Want(web1, fmt.Sprint("entryTtl: ", int(c.ttl)-50))
+				f.Want(web1, fmt.Sprint("entryTtl: ", c.ttl-50))
 				c.renew(t, f, c.ttl)
 			}
 			dt.Equal(t, "the tree", f.Dump(), before)
 			dt.Equal(t, "revision", f.Snapshot().Revision(), snapshot.Revision())
 			dt.Equal(t, "serial", f.Snapshot().Serial(), snapshot.Serial())
 			dt.Equal(t, "commits", f.Stats().Commits-commits, c.commits)
-			wantEnd(t, f, web1, c.ttl*time.Second)
+			wantEnd(t, f, web1, inSeconds(c.ttl))
 		})
 	}
 }
@@ -130,7 +132,7 @@ func TestLeaseEnd(t *testing.T) {
 func TestLeasesOverARestart(t *testing.T) {
 	for _, c := range []struct {
 		name                     string
-		ttl, renewed, down, left time.Duration
+		ttl, renewed, down, left int
 	}{
 		{"a short one starts again", 10, 10, 3600, 10},
 		{"a long one that lapsed gets a minute", 300, 300, 3600, 60},
@@ -139,13 +141,13 @@ func TestLeasesOverARestart(t *testing.T) {
 		{"a longer TTL is kept", 10, 40, 100, 40},
 		{"a shorter TTL is kept", 300, 5, 1, 5},
 	} {
-		withLease(t, c.name, int(c.ttl), func(t *testing.T, f *dt.Fixture) {
+		withLease(t, c.name, c.ttl, func(t *testing.T, f *dt.Fixture) {
 			time.Sleep(8 * time.Second)
 			refresh(t, f, c.renewed)
 			f.Stop()
-			time.Sleep(c.down * time.Second)
+			time.Sleep(inSeconds(c.down))
 			f.Restart()
-			wantEnd(t, f, web1, c.left*time.Second)
+			wantEnd(t, f, web1, inSeconds(c.left))
 		})
 	}
 }
@@ -154,10 +156,10 @@ func TestLeaseResultCodes(t *testing.T) { // RFC 2589 sections 3 and 4
 	withLease(t, "refresh", 10, func(t *testing.T, f *dt.Fixture) {
 		for _, c := range []struct {
 			dn      string
-			seconds time.Duration
+			seconds int
 			code    result.Code
 		}{{web1, 0, 2}, {web1, -1, 2}, {web1, 31557601, 2}, {web1, 31557600, 0}, {web, 10, 65}, {"cn=gone," + web, 10, 32}} {
-			dt.WantCode(t, f.Refresh(t.Context(), f.Admin(), c.dn, c.seconds*time.Second), c.code)
+			dt.WantCode(t, f.Refresh(t.Context(), f.Admin(), c.dn, inSeconds(c.seconds)), c.code)
 		}
 		dt.WantCode(t, f.Refresh(t.Context(), directory.Identity{}, web1, time.Second), 8)
 	})

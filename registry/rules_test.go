@@ -27,8 +27,8 @@ func instance(dn string, lines ...string) directory.Update {
 	return dt.Instance(dn, append(lines, "ipHostNumber: 192.0.2.1")...)
 }
 
-func view(dn string, lines ...string) directory.Update {
-	return dt.Add(dn, "musterView", append(lines, "musterFilter: (musterTag=eu)")...)
+func view(dn string) directory.Update {
+	return dt.Add(dn, "musterView", "musterFilter: (musterTag=eu)")
 }
 
 func TestNamesAndPlaces(t *testing.T) {

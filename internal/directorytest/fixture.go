@@ -24,21 +24,21 @@ type Fixture struct {
 	Config  directory.Config
 	Startup directory.Startup
 
-	t testing.TB
+	tb testing.TB
 }
 
 // Stopped returns a fixture that has no store yet.
-func Stopped(t testing.TB) *Fixture {
-	t.Helper()
+func Stopped(tb testing.TB) *Fixture {
+	tb.Helper()
 	f := &Fixture{
-		t: t,
+		tb: tb,
 		Config: directory.Config{
-			Dir: t.TempDir(), ServerID: 77, MaxDNLength: 4096, Logger: slog.New(slog.DiscardHandler),
+			Dir: tb.TempDir(), ServerID: 77, MaxDNLength: 4096, Logger: slog.New(slog.DiscardHandler),
 			HistoryAge: 7 * 24 * time.Hour, HistoryChanges: 1_000_000, HistoryBytes: 1 << 30,
 		},
 		Startup: directory.Startup{Rules: registry.Rules(Zone), AdminPassword: "secret", Zone: Zone},
 	}
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		if f.Directory != nil {
 			f.Stop()
 		}
@@ -47,18 +47,18 @@ func Stopped(t testing.TB) *Fixture {
 }
 
 // New returns a running fixture that has made the updates.
-func New(t testing.TB, updates ...directory.Update) *Fixture {
-	t.Helper()
-	f := Stopped(t)
+func New(tb testing.TB, updates ...directory.Update) *Fixture {
+	tb.Helper()
+	f := Stopped(tb)
 	f.Restart()
 	f.Must(updates...)
 	return f
 }
 
 // Example returns a running fixture that has loaded testdata/example.ldif.
-func Example(t testing.TB) *Fixture {
-	t.Helper()
-	f := Stopped(t)
+func Example(tb testing.TB) *Fixture {
+	tb.Helper()
+	f := Stopped(tb)
 	f.Startup.Load = []string{Testdata("example.ldif")}
 	f.Restart()
 	return f
@@ -76,7 +76,7 @@ func (f *Fixture) TryStart() error {
 	if err != nil {
 		return err
 	}
-	if err := d.Start(f.t.Context(), f.Startup); err != nil {
+	if err := d.Start(f.tb.Context(), f.Startup); err != nil {
 		return errors.Join(err, d.Close())
 	}
 	f.Directory = d
@@ -85,79 +85,79 @@ func (f *Fixture) TryStart() error {
 
 // Restart starts the fixture, after stopping it if it runs.
 func (f *Fixture) Restart() {
-	f.t.Helper()
+	f.tb.Helper()
 	if f.Directory != nil {
 		f.Stop()
 	}
-	Check(f.t, f.TryStart())
+	Check(f.tb, f.TryStart())
 }
 
 // Stop closes the directory and verifies its store.
 func (f *Fixture) Stop() directory.Report {
-	f.t.Helper()
+	f.tb.Helper()
 	d := f.Directory
 	f.Directory = nil
-	Check(f.t, d.Close())
+	Check(f.tb, d.Close())
 	report, err := directory.Verify(f.Config.Dir, f.Startup.Rules)
-	Check(f.t, err)
+	Check(f.tb, err)
 	return report
 }
 
 // Try applies the updates as the admin, in one transaction.
 func (f *Fixture) Try(updates ...directory.Update) error {
-	_, err := f.Apply(f.t.Context(), f.Admin(), updates...)
+	_, err := f.Apply(f.tb.Context(), f.Admin(), updates...)
 	return err
 }
 
 // Must is Try for updates that have to succeed.
 func (f *Fixture) Must(updates ...directory.Update) {
-	f.t.Helper()
-	Check(f.t, f.Try(updates...))
+	f.tb.Helper()
+	Check(f.tb, f.Try(updates...))
 }
 
 // Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
+func Check(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 }
 
 // WantCode checks an error's result code, and that its message holds the words.
-func WantCode(t testing.TB, err error, code result.Code, words ...string) {
-	t.Helper()
+func WantCode(tb testing.TB, err error, code result.Code, words ...string) {
+	tb.Helper()
 	if got := result.Of(err).Code; got != code {
-		t.Errorf("got result %d (%v), want %d", got, err, code)
+		tb.Errorf("got result %d (%v), want %d", got, err, code)
 	} else if err != nil {
-		WantError(t, err, words...)
+		WantError(tb, err, words...)
 	}
 }
 
 // WantError checks that there is an error, and that its message holds the words.
-func WantError(t testing.TB, err error, words ...string) {
-	t.Helper()
+func WantError(tb testing.TB, err error, words ...string) {
+	tb.Helper()
 	if err == nil {
-		t.Fatalf("got no error, want one with %q", words)
+		tb.Fatalf("got no error, want one with %q", words)
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
-			t.Errorf("the error %q lacks %q", err, word)
+			tb.Errorf("the error %q lacks %q", err, word)
 		}
 	}
 }
 
 // Equal checks one value.
-func Equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
+func Equal[T comparable](tb testing.TB, what string, got, want T) {
+	tb.Helper()
 	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
+		tb.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
 
 // WriteFile writes a temporary file and returns its path.
-func WriteFile(t testing.TB, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	Check(t, os.WriteFile(path, []byte(text), 0o600))
+func WriteFile(tb testing.TB, name, text string) string {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), name)
+	Check(tb, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

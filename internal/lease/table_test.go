@@ -15,11 +15,12 @@ type clocked struct {
 	now time.Time
 }
 
-func start(t *testing.T, ttls ...time.Duration) *clocked {
+func start(t *testing.T, ttls ...int) *clocked {
 	c := &clocked{lease.NewTable(), t, time.Unix(1_000_000, 0)}
 	c.Awake(c.now)
-	for i, ttl := range ttls {
-		c.Set(uint64(i+1), ttl*time.Second, c.now.Add(ttl*time.Second))
+	for i, seconds := range ttls {
+		ttl := time.Duration(seconds) * time.Second
+		c.Set(uint64(i+1), ttl, c.now.Add(ttl))
 	}
 	return c
 }
@@ -39,9 +40,9 @@ func (c *clocked) wantClaim(limit int, want ...uint64) {
 	}
 }
 
-func (c *clocked) wantRenew(id uint64, seconds time.Duration, want bool) {
+func (c *clocked) wantRenew(id uint64, seconds int, want bool) {
 	c.t.Helper()
-	if got := c.Renew(id, seconds*time.Second, c.now); got != want {
+	if got := c.Renew(id, time.Duration(seconds)*time.Second, c.now); got != want {
 		c.t.Errorf("renewing %d for %d s: got %v, want %v", id, seconds, got, want)
 	}
 }
