@@ -50,7 +50,8 @@ func addConfigFile(ctx *kong.Context, path string) error {
 		}
 	}
 	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (tomlValue, error) {
-		if slices.ContainsFunc(flag.Envs, func(name string) bool { _, set := os.LookupEnv(name); return set }) {
+		// An empty variable would put the default in place of the file's value.
+		if slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
 			return nil, nil
 		}
 		return values[flag], nil
@@ -88,7 +89,10 @@ func flagValue(flag *kong.Flag, setting tomlValue) (tomlValue, error) {
 	default:
 		return nil, errors.New("must be a string, a whole number, true or false")
 	}
-	// A trial now lets the error name the file.
+	// Checking now lets the error name the file.
+	if flag.Enum != "" && !flag.EnumMap()[fmt.Sprint(value)] {
+		return nil, fmt.Errorf("must be one of %s, not %q", strings.Join(flag.EnumSlice(), ", "), value)
+	}
 	trial, target := *flag.Value, reflect.New(flag.Target.Type()).Elem()
 	return value, trial.Parse(kong.Scan().PushTyped(value, kong.FlagValueToken), target)
 }
