@@ -81,7 +81,7 @@ func (l *lsCommand) each(c *console, conn *client.Conn, filter string, attribute
 		}
 		return err
 	})
-	if l.Service != "" && ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+	if l.Service != "" && ldap.IsErrorAnyOf(err, ldap.LDAPResultNoSuchObject, ldap.LDAPResultInvalidDNSyntax) {
 		return fmt.Errorf("no service %s: %w", l.Service, err)
 	}
 	return err
