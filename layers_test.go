@@ -1,0 +1,61 @@
+package muster_test
+
+import (
+	"go/build"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages from the bottom. A package imports only from the
+// layers below its own.
+var layers = [][]string{
+	{"result", "internal/ber", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/password"},
+	{"schema"},
+	{"ldif", "internal/ldapwire", "internal/store", "internal/tree"},
+	{"internal/access"},
+	{"directory"},
+	{"registry", "internal/client"},
+	{"ldapserver", "dnsserver"},
+	{"internal/web"},
+	{"."},
+	{"internal/cli"},
+	{"cmd/muster"},
+}
+
+func layerOf(dir string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) })
+}
+
+// Following imports from the program leaves out the packages that only tests use.
+func TestImportsRunOneWay(t *testing.T) {
+	reached := []string{"cmd/muster"}
+	for i := 0; i < len(reached); i++ {
+		dir := reached[i]
+		pkg, err := build.ImportDir(dir, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range pkg.Imports {
+			rest, isOurs := strings.CutPrefix(path, "example.com/muster")
+			if !isOurs {
+				continue
+			}
+			imported := filepath.Clean("." + rest)
+			if layerOf(imported) < 0 {
+				t.Errorf("%s is in no layer", imported)
+			} else if layerOf(imported) >= layerOf(dir) {
+				t.Errorf("%s imports %s, which is not below it", dir, imported)
+			}
+			if !slices.Contains(reached, imported) {
+				reached = append(reached, imported)
+			}
+		}
+	}
+	for _, dir := range slices.Concat(layers...) {
+		if !slices.Contains(reached, dir) {
+			t.Errorf("%s is in a layer, but not in the program", dir)
+		}
+	}
+}
