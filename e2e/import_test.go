@@ -51,7 +51,7 @@ func contents(t *testing.T, conn *ldap.Conn, attributes ...string) string {
 // slapdCopy loads a server's portable export with slapadd.
 func slapdCopy(s *server) *slapd {
 	s.t.Helper()
-	peer := newSlapd(s.t, "")
+	peer := newSlapd(s.t, "index objectClass eq")
 	run(s.t, "slapadd", "-f", peer.config, "-l", writeFile(s.t, "portable.ldif", s.muster("", "export", "--portable").want(0).stdout)).want(0)
 	return peer
 }
