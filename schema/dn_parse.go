@@ -16,7 +16,7 @@ import (
 // ParseDN reads a name in the form of RFC 4514. Like older RFCs it also takes
 // spaces around separators, semicolons for commas, and quoted values.
 func (s *Schema) ParseDN(text string) (DN, error) {
-	dn, err := s.parseDN(text)
+	dn, err := s.parseDN(text, false)
 	if err != nil {
 		return DN{}, result.Errorf(result.InvalidDNSyntax, "invalid DN %.200q: %v", text, err)
 	}
@@ -33,12 +33,12 @@ func (s *Schema) MustParseDN(text string) DN {
 }
 
 func (s *Schema) tidyDN(value string) (string, bool) {
-	dn, err := s.parseDN(value)
+	dn, err := s.parseDN(value, false)
 	return dn.text, err == nil
 }
 
 func (s *Schema) normalizeDN(value string) (string, bool) {
-	dn, err := s.parseDN(value)
+	dn, err := s.parseDN(value, false)
 	return dn.key, err == nil
 }
 
@@ -49,14 +49,15 @@ type namePart struct {
 	value, normal string
 }
 
-func (s *Schema) parseDN(text string) (DN, error) {
+// parseDN is told whether text is itself a value inside another DN.
+func (s *Schema) parseDN(text string, nested bool) (DN, error) {
 	rest := strings.TrimLeft(text, " ")
 	if rest == "" {
 		return DN{}, nil
 	}
 	parts := make([]namePart, 0, 8)
 	for rdn := 0; ; rest = rest[1:] {
-		part, after, err := s.cutNamePart(rest)
+		part, after, err := s.cutNamePart(rest, nested)
 		if err != nil {
 			return DN{}, err
 		}
@@ -128,7 +129,7 @@ func appendNamePart(dst []byte, name, value string) []byte {
 }
 
 // cutNamePart reads type=value. The rest is empty or starts with a separator.
-func (s *Schema) cutNamePart(text string) (part namePart, rest string, err error) {
+func (s *Schema) cutNamePart(text string, nested bool) (part namePart, rest string, err error) {
 	name, rest, found := strings.Cut(text, "=")
 	if !found {
 		return part, "", fmt.Errorf("%.40q is not of the form attribute=value", text)
@@ -141,10 +142,15 @@ func (s *Schema) cutNamePart(text string) (part namePart, rest string, err error
 	if err != nil {
 		return part, "", err
 	}
-	// A DN inside a DN costs a parse at each level of nesting.
-	nested := t.syntax.oid == standardSyntax+"12" || t.syntax.oid == standardSyntax+"34"
-	if nested && (len(value) > maxNestedDNLength || strings.Count(value, "=") > maxNestedDNParts) {
-		return part, "", fmt.Errorf("the DN inside %s is too long", t.name)
+	// Each level of DN inside DN multiplies the cost of parsing, so one is all.
+	if t.holdsDN() {
+		if nested {
+			return part, "", errors.New("DNs nest only one level deep")
+		}
+		inner, _ := cutUID(value)
+		if _, err := s.parseDN(inner, true); err != nil {
+			return part, "", fmt.Errorf("in the value of %s: %w", t.name, err)
+		}
 	}
 	if _, ok := t.syntax.accept(value); !ok || value == "" || !utf8.ValidString(value) {
 		return part, "", fmt.Errorf("%.40q is not a valid value of %s", value, t.name)
@@ -152,10 +158,10 @@ func (s *Schema) cutNamePart(text string) (part namePart, rest string, err error
 	return namePart{name: t.name, value: value, normal: t.identity(value)}, rest, nil
 }
 
-const (
-	maxNestedDNLength = 512
-	maxNestedDNParts  = 8
-)
+// holdsDN reports whether checking or comparing a value parses it as a DN.
+func (t *AttributeType) holdsDN() bool {
+	return t.syntax.holdsDN || t.equality != nil && (t.equality.syntax == standardSyntax+"12" || t.equality.syntax == standardSyntax+"34")
+}
 
 func cutDNValue(text string) (value, rest string, err error) {
 	stop := indexOfSpecial(text)
@@ -164,12 +170,12 @@ func cutDNValue(text string) (value, rest string, err error) {
 		value, err = decodeBERValue(strings.TrimRight(text[1:stop], " "))
 		rest = text[stop:]
 	case strings.HasPrefix(text, `"`):
-		if value, rest, err = unescapeUntil(text[1:], `"`); err == nil && rest == "" {
+		if value, rest, err = unescapeUntil(text[1:], `"`, true); err == nil && rest == "" {
 			return "", "", errors.New("a quote is not closed")
 		}
 		rest = strings.TrimLeft(strings.TrimPrefix(rest, `"`), " ")
 	case stop < len(text) && text[stop] == '\\':
-		value, rest, err = unescapeUntil(text, `,;+"<>`)
+		value, rest, err = unescapeUntil(text, `,;+"<>`, false)
 	default:
 		value, rest = strings.TrimRight(text[:stop], " "), text[stop:]
 	}
@@ -189,8 +195,9 @@ func indexOfSpecial(text string) int {
 	return len(text)
 }
 
-// unescapeUntil reads up to one of stops, and drops unescaped trailing spaces.
-func unescapeUntil(text, stops string) (value, rest string, err error) {
+// unescapeUntil reads up to one of stops, and drops trailing spaces that are
+// neither escaped nor quoted.
+func unescapeUntil(text, stops string, quoted bool) (value, rest string, err error) {
 	var out []byte
 	significant := 0
 	for text != "" && strings.IndexByte(stops, text[0]) < 0 {
@@ -204,7 +211,7 @@ func unescapeUntil(text, stops string) (value, rest string, err error) {
 				return "", "", errors.New("a backslash must be followed by a special character or two hex digits")
 			}
 		}
-		if out, text = append(out, c), text[size:]; c != ' ' || size > 1 {
+		if out, text = append(out, c), text[size:]; c != ' ' || size > 1 || quoted {
 			significant = len(out)
 		}
 	}
@@ -221,8 +228,10 @@ func decodeHexPair(text string) (byte, bool) {
 func decodeBERValue(hexText string) (string, error) {
 	encoded, err := hex.DecodeString(hexText)
 	d := ber.NewDecoder(string(encoded), &err)
-	if value := d.String(d.Peek()); err == nil && !d.More() {
+	// OCTET STRING, and the UTF8, Numeric, Printable, IA5 and Visible strings.
+	isString := strings.IndexByte("\x04\x0c\x12\x13\x16\x1a", d.Peek()) >= 0
+	if value := d.String(d.Peek()); isString && err == nil && !d.More() {
 		return value, nil
 	}
-	return "", errors.New(`a value that starts with # must be BER in hex; write \# for the character`)
+	return "", errors.New(`a value that starts with # must be a BER string in hex; write \# for the character`)
 }

@@ -3,6 +3,8 @@ package schema
 import (
 	"strings"
 	"testing"
+
+	"example.com/muster/result"
 )
 
 var roomy = FilterLimits{Depth: 16, Terms: 100}
@@ -58,4 +60,11 @@ func person(tb testing.TB, s *Schema) Entry {
 		"musterPort: 8080", "uidNumber: 6", "mail: Ada@Example.org", "telephoneNumber: +44 20-7946",
 		"postalAddress: 12 Main St$London", "userPassword: secret", "seeAlso: CN=Babbage, DC=example",
 		"modifyTimestamp: 20240601120000Z").Entry()
+}
+
+func wantCode(t *testing.T, what string, err error, code result.Code) {
+	t.Helper()
+	if got := result.Of(err).Code; got != code {
+		t.Errorf("%s: got code %d (%v), want %d", what, got, err, code)
+	}
 }

@@ -13,6 +13,8 @@ type syntax struct {
 	accept converter
 	// binary syntaxes travel with the option ;binary (RFC 4522).
 	binary bool
+	// holdsDN is set if accept parses a DN.
+	holdsDN bool
 }
 
 // converter rewrites a value, or says that it is not of the expected form.
@@ -54,7 +56,7 @@ func (s *Schema) builtInSyntaxes() []*syntax {
 		{oid: std + "9", name: "Certificate List", accept: anyOctets, binary: true},
 		{oid: std + "10", name: "Certificate Pair", accept: anyOctets, binary: true},
 		{oid: std + "11", name: "Country String", accept: where(func(v string) bool { return len(v) == 2 && isPrintable(v) })},
-		{oid: std + "12", name: "DN", accept: s.tidyDN},
+		{oid: std + "12", name: "DN", accept: s.tidyDN, holdsDN: true},
 		{oid: std + "13", name: "Data Quality", accept: text},
 		{oid: std + "14", name: "Delivery Method", accept: printableList},
 		{oid: std + "15", name: "Directory String", accept: text},
@@ -71,7 +73,7 @@ func (s *Schema) builtInSyntaxes() []*syntax {
 		{oid: std + "28", name: "JPEG", accept: anyOctets},
 		{oid: std + "30", name: "Matching Rule Description", accept: text},
 		{oid: std + "31", name: "Matching Rule Use Description", accept: text},
-		{oid: std + "34", name: "Name And Optional UID", accept: withOptionalUID(s.tidyDN)},
+		{oid: std + "34", name: "Name And Optional UID", accept: withOptionalUID(s.tidyDN), holdsDN: true},
 		{oid: std + "35", name: "Name Form Description", accept: text},
 		{oid: std + "36", name: "Numeric String", accept: where(isNumericString)},
 		{oid: std + "37", name: "Object Class Description", accept: text},
@@ -161,11 +163,23 @@ func isNetgroupTriple(value string) bool {
 // withOptionalUID converts the DN in "DN#'0101'B" and keeps the rest.
 func withOptionalUID(convertDN converter) converter {
 	return func(value string) (string, bool) {
-		uid := ""
-		if i := strings.LastIndexByte(value, '#'); i >= 0 && isBitString(value[i+1:]) {
-			value, uid = value[:i], value[i:]
+		name, uid := cutUID(value)
+		dn, ok := convertDN(name)
+		if head, lookalike := cutUID(dn); lookalike != "" { // its # was escaped, and must stay so
+			dn = head + `\23` + lookalike[1:]
 		}
-		dn, ok := convertDN(value)
 		return dn + uid, ok
 	}
+}
+
+// cutUID splits a Name And Optional UID (RFC 4517 section 3.3.21) before its #.
+func cutUID(value string) (dn, uid string) {
+	i := strings.LastIndexByte(value, '#')
+	if i < 0 || !isBitString(value[i+1:]) {
+		return value, ""
+	}
+	if backslashes := i - len(strings.TrimRight(value[:i], `\`)); backslashes%2 == 1 {
+		return value, ""
+	}
+	return value[:i], value[i:]
 }
