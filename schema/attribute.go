@@ -13,6 +13,7 @@ type AttributeType struct {
 	name        string
 	description description
 	superior    *AttributeType
+	ancestors   int
 	family      []*AttributeType // the type itself and all its subtypes
 	syntax      *syntax
 
@@ -96,6 +97,9 @@ func (d Description) String() string { return d.Type.name + d.options }
 // HasOptions reports whether there is more to d than its type.
 func (d Description) HasOptions() bool { return d.options != "" }
 
+// maxOptions keeps the comparison of two descriptions linear.
+const maxOptions = 16
+
 // Describe resolves an attribute description. The options that it knows are
 // language tags (RFC 3866) and binary (RFC 4522).
 func (s *Schema) Describe(text string) (Description, error) {
@@ -106,6 +110,9 @@ func (s *Schema) Describe(text string) (Description, error) {
 	}
 	if !hasOptions {
 		return d, nil
+	}
+	if strings.Count(options, ";") >= maxOptions {
+		return d, result.Errorf(result.UndefinedAttributeType, "%s takes at most %d options", d.Type.name, maxOptions)
 	}
 	list := strings.Split(strings.ToLower(options), ";")
 	for _, option := range list {

@@ -43,7 +43,7 @@ func (b *builder) read(origin origin, definitions []Definition) error {
 	}
 	for _, definition := range definitions {
 		var err error
-		switch kind := strings.ToLower(definition.Keyword); kind {
+		switch kind := statementKind(definition.Keyword); kind {
 		case macroKeyword:
 			err = b.defineMacro(definition.Text)
 		case attributeKeyword, classKeyword, syntaxKeyword:
@@ -57,6 +57,16 @@ func (b *builder) read(origin origin, definitions []Definition) error {
 		}
 	}
 	return nil
+}
+
+// statementKind takes whatever starts with "attribute" as slapd does. Its own
+// dsee.schema depends on that.
+func statementKind(keyword string) string {
+	keyword = strings.ToLower(keyword)
+	if strings.HasPrefix(keyword, "attribute") && keyword != "attributeoptions" {
+		return attributeKeyword
+	}
+	return keyword
 }
 
 func (b *builder) defineMacro(text string) error {

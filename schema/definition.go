@@ -40,13 +40,12 @@ func Split(file, text string) []Definition {
 		}
 	}
 	for i, line := range strings.Split(text, "\n") {
+		indented := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t")
 		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' {
+		if line == "" || line[0] == '#' && (!nesting.quoted || !indented) {
 			continue
 		}
-		// A keyword alone on its line has its text on the next.
-		keywordOnly := len(statement) == 1 && statement[0] == ""
-		if nesting.depth <= 0 && !keywordOnly {
+		if nesting.depth <= 0 && !awaitsText(statement, indented) {
 			finish()
 			end := strings.IndexAny(line+" ", " \t(")
 			definitions = append(definitions, Definition{Keyword: line[:end], File: file, Line: i + 1})
@@ -56,6 +55,16 @@ func Split(file, text string) []Definition {
 	}
 	finish()
 	return definitions
+}
+
+// awaitsText reports whether a statement with no open parenthesis goes on in
+// the next line: after a bare keyword, or indented after a macro's name.
+func awaitsText(statement []string, indented bool) bool {
+	if len(statement) == 0 || len(statement) > 2 {
+		return false
+	}
+	text := strings.TrimSpace(strings.Join(statement, " "))
+	return text == "" || indented && isDescriptor(text)
 }
 
 // nesting follows parentheses and quotes across the lines of a statement.

@@ -61,13 +61,17 @@ func parseDescription(kind, text string) (description, error) {
 		if !slices.Contains(keywords[kind], f.keyword) && !isExtension(f.keyword) {
 			return description{}, fmt.Errorf("unexpected %q in the definition of %s", tokens[0], d.name())
 		}
-		if seen[f.keyword] {
+		if seen[f.keyword] && !isExtension(f.keyword) {
 			return description{}, fmt.Errorf("%s appears twice in the definition of %s", f.keyword, d.name())
 		}
 		seen[f.keyword] = true
-		if tokens = tokens[1:]; !isFlag(f.keyword) {
-			f.values, tokens = takeValues(tokens)
-			if len(f.values) == 0 || len(f.values) > 1 && !takesList(kind, f.keyword) {
+		tokens = tokens[1:]
+		if (f.keyword == "MUST" || f.keyword == "MAY") && len(tokens) > 1 && tokens[0] == "(" && tokens[1] == ")" {
+			tokens = tokens[2:] // slapd takes an empty list
+			continue
+		}
+		if !isFlag(f.keyword) {
+			if f.values, tokens = takeValues(tokens); !f.hasValuesFor(kind) {
 				return description{}, fmt.Errorf("%s of %s lacks its value, or has a malformed list", f.keyword, d.name())
 			}
 		}
@@ -76,6 +80,13 @@ func parseDescription(kind, text string) (description, error) {
 	rank := func(f field) uint { return uint(slices.Index(keywords[kind], f.keyword)) } // extensions last
 	slices.SortStableFunc(d.fields, func(a, b field) int { return cmp.Compare(rank(a), rank(b)) })
 	return d, nil
+}
+
+func (f field) hasValuesFor(kind string) bool {
+	if !isQuoted(f.keyword) && slices.Contains(f.values, "") {
+		return false
+	}
+	return len(f.values) == 1 || len(f.values) > 1 && takesList(kind, f.keyword)
 }
 
 func isExtension(keyword string) bool {

@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -138,6 +140,37 @@ func FuzzFilter(f *testing.F) {
 		once, ok := prepareFolded(filter.Value)
 		if twice, _ := prepareFolded(once); ok && twice != once {
 			t.Fatalf("%+q is prepared as %+q, and that as %+q", filter.Value, once, twice)
+		}
+	})
+}
+
+// FuzzDefinitions leaves out the built-in files, which take most of the time of New.
+func FuzzDefinitions(f *testing.F) {
+	f.Add("objectidentifier A 1.2\nattributetype ( A:1 name ( 'a' 'b' ) desc 'it\\27s # (' sup n X-O ( 'p (q)' 'r' ) ) # c")
+	f.Add("objectclass\n( 1.2 NAME 'c' SUP ( top $ 1.3 ) MUST n MAY ( ) )\nobjectclass ( 1.3 ABSTRACT MAY ( n $ 1.0 ) )")
+	f.Add("ldapsyntax ( 1.3 DESC 'd' X-SUBST '1.3.6.1.1.16.1' )\nattributetype ( 1.4 SYNTAX 1.3{9} USAGE 'dSAOperation' )")
+	f.Add("attributetype ( 1.0 NAME 'n' EQUALITY 2.5.13.2 SYNTAX 1.3.6.1.1.16.1 )")
+	base := Split("base", "attributetype ( 1.0 NAME 'n' SYNTAX 1.3.6.1.1.16.1 )\nobjectclass ( 1.1 NAME 'top' ABSTRACT )")
+	build := func(text string) (*Schema, error) {
+		b := newBuilder()
+		if err := errors.Join(b.read(builtIn, base), b.read(given, Split("in", text))); err != nil {
+			return nil, err
+		}
+		return b.link()
+	}
+	describe := func(s *Schema) []string {
+		return slices.Concat(describeAll(s.attributeList), describeAll(s.classList), describeAll(s.syntaxList))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := build(text)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "in:") {
+				t.Fatalf("the error has no file and line: %v", err)
+			}
+			return
+		}
+		if again, err := build(s.Extra()); err != nil || again.Extra() != s.Extra() || !slices.Equal(describe(again), describe(s)) {
+			t.Fatalf("%q does not restore the same schema: %v", s.Extra(), err)
 		}
 	})
 }

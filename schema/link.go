@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// maxInheritance bounds a chain of SUP, and so also catches cycles.
+// maxInheritance bounds the ancestors of a definition, and so also catches cycles.
 const maxInheritance = 32
 
 // linker resolves the references between statements.
@@ -148,9 +148,13 @@ func (l linker) checkRepeat(st *statement) error {
 	return nil
 }
 
+func tooManyAncestors(st *statement) error {
+	return fmt.Errorf("%s inherits from itself, or from more than %d others", st.name(), maxInheritance)
+}
+
 func (l linker) find(kind, name string, user *statement, depth int) (*statement, error) {
 	if depth > maxInheritance {
-		return nil, fmt.Errorf("%s inherits from itself, or through more than %d levels", user.name(), maxInheritance)
+		return nil, tooManyAncestors(user)
 	}
 	st := l.named[kind+strings.ToLower(name)]
 	if st == nil {
@@ -179,6 +183,9 @@ func (l linker) attribute(st *statement, depth int) (*AttributeType, error) {
 		superior, err := l.attributeNamed(name, st, depth+1)
 		if err != nil {
 			return nil, err
+		}
+		if t.ancestors = superior.ancestors + 1; t.ancestors > maxInheritance {
+			return nil, tooManyAncestors(st)
 		}
 		t.superior, t.syntax = superior, superior.syntax
 		t.equality, t.ordering, t.substrings = superior.equality, superior.ordering, superior.substrings
@@ -265,6 +272,9 @@ func (l linker) inherit(class *objectClass, name string, user *statement, depth 
 		if !slices.Contains(class.lineage, ancestor) {
 			class.lineage = append(class.lineage, ancestor)
 		}
+	}
+	if len(class.lineage)-1 > maxInheritance {
+		return tooManyAncestors(user)
 	}
 	for _, t := range superior.must {
 		class.permit(t, true)

@@ -66,7 +66,8 @@ func (s *Schema) AttributeType(name string) *AttributeType { return lookUp(s.att
 
 // lookUp tries the name as it is first, which spares most calls a conversion.
 func lookUp[T AttributeType | objectClass | matchingRule](table map[string]*T, name string) *T {
-	if found, ok := table[name]; ok {
+	// Names are ASCII, and ToLower would turn the Kelvin sign into a k.
+	if found, ok := table[name]; ok || !isASCII(name) {
 		return found
 	}
 	return table[strings.ToLower(name)]
