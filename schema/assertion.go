@@ -80,7 +80,7 @@ func (r *matchingRule) substringsTest(pieces []string) valueTest {
 	}
 	// Rules that keep the spaces between words follow RFC 4518 section 2.6.1:
 	// each word gets a space on either side, so that a piece can end with one.
-	spaced := slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(piece, " ") })
+	spaced := slices.ContainsFunc(pieces, func(piece string) bool { return piece != "" && !isOneASCIIWord(piece) })
 	if probe, _ := r.normalize("1  2"); probe != "1 2" {
 		spaced = false
 	}
@@ -95,7 +95,8 @@ func (r *matchingRule) substringsTest(pieces []string) valueTest {
 			return nil
 		}
 		if prepared[i] = normal; spaced {
-			prepared[i] = padWords(normal, i == 0 || piece[0] == ' ', i == last || piece[len(piece)-1] == ' ')
+			mapped := strings.Map(mapCharacter, piece)
+			prepared[i] = padWords(normal, i == 0 || strings.HasPrefix(mapped, " "), i == last || strings.HasSuffix(mapped, " "))
 		}
 	}
 	return func(value string) bool {

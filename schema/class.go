@@ -61,6 +61,9 @@ func (d *Draft) Check() error {
 	if err != nil {
 		return err
 	}
+	if err := checkAbstract(classes); err != nil {
+		return err
+	}
 	if before := d.First("structuralObjectClass"); before != "" && before != main.name {
 		return result.Errorf(result.ObjectClassModsProhibited, "the structural class cannot change from %s to %s", before, main.name)
 	}
@@ -89,6 +92,18 @@ func structuralClass(classes []*objectClass) (*objectClass, error) {
 		}
 	}
 	return main, nil
+}
+
+// checkAbstract is RFC 4512 section 2.4.1: an entry is of an abstract class
+// only through a subclass.
+func checkAbstract(classes []*objectClass) error {
+	for _, class := range classes {
+		inherits := func(other *objectClass) bool { return other.kind != abstract && slices.Contains(other.lineage, class) }
+		if class.kind == abstract && !slices.ContainsFunc(classes, inherits) {
+			return result.Errorf(result.ObjectClassViolation, "%s is abstract, and none of the entry's other classes inherits from it", class.name)
+		}
+	}
+	return nil
 }
 
 func (d *Draft) checkName() error {

@@ -13,9 +13,9 @@ type Draft struct {
 type draftAttribute struct {
 	Description
 	values []string
-	// identities is made once an attribute has many values, so that adding n
-	// of them does not cost n squared.
-	identities map[string]bool
+	// identities finds the values of an attribute that has many, so that n
+	// edits do not normalize each of them n times.
+	identities map[string]string
 }
 
 // NewDraft returns a draft without attributes.
@@ -105,19 +105,31 @@ func (d *Draft) contains(description Description, value string) bool {
 }
 
 func (a *draftAttribute) contains(value string) bool {
+	_, found := a.match(value)
+	return found
+}
+
+// match returns the held value that is the same as value.
+func (a *draftAttribute) match(value string) (held string, found bool) {
 	const fewValues = 8
 	if len(a.values) <= fewValues && a.identities == nil {
 		if slices.Contains(a.values, value) {
-			return true
+			return value, true
 		}
 		identity := a.Type.identity(value)
-		return slices.ContainsFunc(a.values, func(held string) bool { return a.Type.identity(held) == identity })
+		for _, held := range a.values {
+			if a.Type.identity(held) == identity {
+				return held, true
+			}
+		}
+		return "", false
 	}
 	if a.identities == nil {
-		a.identities = make(map[string]bool, len(a.values))
+		a.identities = make(map[string]string, len(a.values))
 		for _, held := range a.values {
-			a.identities[a.Type.identity(held)] = true
+			a.identities[a.Type.identity(held)] = held
 		}
 	}
-	return a.identities[a.Type.identity(value)]
+	held, found = a.identities[a.Type.identity(value)]
+	return held, found
 }

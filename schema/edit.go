@@ -53,7 +53,7 @@ const maxAttributes = 2000
 // Apply makes one edit (RFC 4511 section 4.6). After an error the draft is
 // of no further use.
 func (d *Draft) Apply(edit Edit) error {
-	if len(d.attributes) > maxAttributes {
+	if len(d.attributes) >= maxAttributes && len(edit.Values) > 0 && d.find(edit.Attribute) < 0 {
 		return result.Errorf(result.AdminLimitExceeded, "an entry holds at most %d attributes", maxAttributes)
 	}
 	switch edit.Kind {
@@ -96,7 +96,7 @@ func (a *draftAttribute) add(values []string) error {
 			return result.Errorf(result.AttributeOrValueExists, "%s: the value %.80q is there already", a, value)
 		}
 		if a.values = append(a.values, value); a.identities != nil {
-			a.identities[a.Type.identity(value)] = true
+			a.identities[a.Type.identity(value)] = value
 		}
 	}
 	return nil
@@ -109,14 +109,19 @@ func (d *Draft) delete(edit Edit) error {
 	}
 	a, doomed := &d.attributes[i], map[string]bool{}
 	for _, value := range edit.Values {
-		if !a.contains(value) {
+		held, found := a.match(value)
+		if !found {
 			return result.Errorf(result.NoSuchAttribute, "%s has no value %.80q", a, value)
 		}
-		doomed[a.Type.identity(value)] = true
+		doomed[held] = true
 	}
-	d.replace(edit.Attribute, slices.DeleteFunc(slices.Clone(a.values), func(value string) bool {
-		return len(doomed) == 0 || doomed[a.Type.identity(value)]
-	}))
+	for held := range doomed {
+		delete(a.identities, a.Type.identity(held))
+	}
+	a.values = slices.DeleteFunc(slices.Clone(a.values), func(held string) bool { return len(doomed) == 0 || doomed[held] })
+	if len(a.values) == 0 {
+		d.replace(edit.Attribute, nil)
+	}
 	return nil
 }
 

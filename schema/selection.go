@@ -17,6 +17,7 @@ type Selection struct {
 // (RFC 4529) and "1.1". An empty list is "*"; unknown names are ignored.
 func (s *Schema) Select(attributes []string, typesOnly bool) Selection {
 	selection := Selection{schema: s, allUser: len(attributes) == 0, typesOnly: typesOnly}
+	var expanded []*objectClass
 	for _, name := range attributes {
 		switch {
 		case name == "*":
@@ -24,7 +25,8 @@ func (s *Schema) Select(attributes []string, typesOnly bool) Selection {
 		case name == "+":
 			selection.allOperational = true
 		case strings.HasPrefix(name, "@"):
-			if class := lookUp(s.classes, name[1:]); class != nil {
+			if class := lookUp(s.classes, name[1:]); class != nil && !slices.Contains(expanded, class) {
+				expanded = append(expanded, class)
 				for t := range class.required {
 					selection.name(Description{Type: t})
 				}
