@@ -36,11 +36,26 @@ type lineReader struct {
 func newLineReader(r io.Reader) lineReader {
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(make([]byte, 64<<10), maxLineLength)
+	scanner.Split(new(lineSplitter).split)
 	return lineReader{scanner: scanner}
 }
 
+// lineSplitter is bufio.ScanLines, except that it does not search a long line
+// from its start again after every read, which takes quadratic time.
+type lineSplitter struct{ searched int }
+
+func (s *lineSplitter) split(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	if !atEOF && bytes.IndexByte(data[s.searched:], '\n') < 0 {
+		s.searched = len(data)
+		return 0, nil, nil
+	}
+	s.searched = 0
+	return bufio.ScanLines(data, atEOF)
+}
+
 func (r *lineReader) peek() ([]byte, bool) {
-	if !r.ahead && r.scanner.Scan() {
+	// After an error the scanner would hand out the cut-off line as a whole one.
+	if !r.ahead && r.scanner.Err() == nil && r.scanner.Scan() {
 		r.ahead = true
 		r.number++
 	}
@@ -164,6 +179,9 @@ func (r *Reader) fetch(location string) (string, error) {
 	}
 	return string(value), err
 }
+
+// isAttributeName leaves out dn, which starts the next record.
+func isAttributeName(name string) bool { return isName(name) && !strings.EqualFold(name, "dn") }
 
 func isName(name string) bool {
 	for _, c := range []byte(name) {

@@ -106,7 +106,7 @@ func (r *Reader) seekRecord() (line, error) {
 			return l, r.errorf(l, "LDIF version %q is unknown; only 1 exists", value)
 		case l.is("result") && !strings.HasPrefix(value+" ", "0 "):
 			return l, r.errorf(l, "the search that made this file failed (%s), so entries are missing", value)
-		case l.is("search"), l.is("ref"), l.is("result"): // ldapsearch without -L
+		case l.is("search"), l.is("ref"), l.is("result"), l.is("pagedresults"): // ldapsearch without -L
 			inRemark = true
 		case !inRemark && !l.is("version"):
 			return l, r.errorf(l, "a record must start with dn:, not %s:; is there a stray blank line above?", l.name())

@@ -10,20 +10,29 @@ import (
 // modificationNames are indexed by schema.ModificationKind.
 var modificationNames = []string{"add", "delete", "replace", "increment"}
 
+// isPreamble reports whether a line of that name, directly after dn:, is no
+// attribute. ldapsearch -u prints ufn.
+func isPreamble(name string) bool {
+	return strings.EqualFold(name, "control") || strings.EqualFold(name, "ufn")
+}
+
 func (r *Reader) parseBody(record *Record, first line, body []line) error {
-	for ; len(body) > 0 && (body[0].is("control") || body[0].is("ufn")); body = body[1:] {
-		if body[0].is("ufn") { // ldapsearch -u
+	preamble := body
+	for len(body) > 0 && isPreamble(body[0].name()) {
+		body = body[1:]
+	}
+	if len(body) == 0 || !body[0].is("changetype") {
+		return r.parseAttributes(record, first, body) // its controls are a server's, printed by ldapsearch
+	}
+	for _, l := range preamble[:len(preamble)-len(body)] {
+		if !l.is("control") {
 			continue
 		}
-		control, err := r.parseControl(body[0])
+		control, err := r.parseControl(l)
 		if err != nil {
 			return err
 		}
 		record.Controls = append(record.Controls, control)
-	}
-	if len(body) == 0 || !body[0].is("changetype") {
-		record.Controls = nil // on an entry they are a server's, printed by ldapsearch
-		return r.parseAttributes(record, first, body)
 	}
 	record.IsChange = true
 	changeType, err := r.value(body[0])
@@ -50,7 +59,7 @@ func (r *Reader) parseControl(l line) (Control, error) {
 	_, spec, _ := strings.Cut(l.text, ":")
 	head, valueSpec, _ := strings.Cut(spec, ":")
 	words := append(strings.Fields(strings.ToLower(head)), "false")
-	if len(words) < 2 || !isName(words[0]) || words[1] != "true" && words[1] != "false" {
+	if len(words) < 2 || len(words) > 3 || strings.Trim(words[0], "0123456789.") != "" || words[1] != "true" && words[1] != "false" {
 		return Control{}, r.errorf(l, `expected "control: OID [true|false][: value]"`)
 	}
 	value, err := r.decode(valueSpec)
@@ -67,7 +76,7 @@ func (r *Reader) parseAttributes(record *Record, first line, body []line) error 
 	record.Attributes = make([]schema.Attribute, 0, min(len(body), 32))
 	position := make(map[string]int, 32)
 	for _, l := range body {
-		if l.text == "-" || l.is("changetype") {
+		if l.text == "-" || l.is("changetype") && !record.IsChange {
 			return r.errorf(l, "%.40q belongs in a change record, whose changetype: comes directly after dn:", l.text)
 		}
 		value, err := r.value(l)
@@ -100,7 +109,7 @@ func (r *Reader) parseModify(record *Record, body []line) error {
 		switch kind := slices.IndexFunc(modificationNames, l.is); {
 		case open != nil && l.is(open.Name):
 			open.Values = append(open.Values, value)
-		case kind >= 0 && isName(value):
+		case kind >= 0 && isAttributeName(value):
 			record.Modifications = append(record.Modifications,
 				schema.Modification{Kind: schema.ModificationKind(kind), Attribute: schema.Attribute{Name: value}})
 			open = &record.Modifications[len(record.Modifications)-1]

@@ -25,7 +25,8 @@ func (w *Writer) WriteVersion() { w.fold("version: 1\n") }
 // Flush writes what is buffered, and returns the first error of any write.
 func (w *Writer) Flush() error { return w.out.Flush() }
 
-// Write writes one record, as a content record if it is an Add without IsChange.
+// Write writes one record, as a content record if it is an Add without
+// IsChange and can be read back as one.
 func (w *Writer) Write(record Record) error {
 	if err := checkNames(record); err != nil {
 		return err
@@ -41,7 +42,7 @@ func (w *Writer) Write(record Record) error {
 	}
 	switch record.Kind {
 	case schema.Add:
-		if record.IsChange {
+		if record.IsChange || looksLikeChange(record.Attributes) {
 			w.line("changetype", "add")
 		}
 		for _, attribute := range record.Attributes {
@@ -62,6 +63,17 @@ func (w *Writer) Write(record Record) error {
 	return w.out.WriteByte('\n')
 }
 
+// looksLikeChange reports whether an attribute would be taken for one of LDIF's
+// own keywords, as the changeType of a change log entry would.
+func looksLikeChange(attributes []schema.Attribute) bool {
+	for i, attribute := range attributes {
+		if i == 0 && isPreamble(attribute.Name) || strings.EqualFold(attribute.Name, "changetype") {
+			return true
+		}
+	}
+	return false
+}
+
 // checkNames keeps a name, which cannot be encoded, from adding lines.
 func checkNames(record Record) error {
 	var names []string
@@ -69,13 +81,16 @@ func checkNames(record Record) error {
 		names = append(names, attribute.Name)
 	}
 	for _, modification := range record.Modifications {
+		if modification.Kind < 0 || int(modification.Kind) >= len(modificationNames) {
+			return fmt.Errorf("%s: LDIF has no modification of kind %d", record.DN, modification.Kind)
+		}
 		names = append(names, modification.Name)
 	}
 	for _, control := range record.Controls {
 		names = append(names, control.OID)
 	}
 	for _, name := range names {
-		if !isName(name) || strings.EqualFold(name, "dn") {
+		if !isAttributeName(name) {
 			return fmt.Errorf("%s: %q cannot be written as a name in LDIF", record.DN, name)
 		}
 	}
