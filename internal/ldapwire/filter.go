@@ -48,7 +48,7 @@ func (f *filterDecoder) decode(d *ber.Decoder, depth int) schema.Filter {
 		filter.Rule, _ = body.Optional(ber.Context | 1)
 		filter.Attribute, _ = body.Optional(ber.Context | 2)
 		filter.Value = body.String(ber.Context | 3)
-		filter.DNAttributes = body.More() && body.Bool(ber.Context|4)
+		filter.DNAttributes = body.Peek() == ber.Context|4 && body.Bool(ber.Context|4)
 	default:
 		d.Fail(fmt.Errorf("the tag %#02x is not that of a filter", tag))
 	}

@@ -90,8 +90,14 @@ func Decode(content string, limits schema.FilterLimits) (*Message, error) {
 		return m, errors.New("a request's message ID must be from 1 to 2147483647")
 	}
 	m.decodeRequest(&d, limits)
-	if d.More() {
-		m.Controls = decodeControls(&d)
+	for d.More() {
+		if tag := d.Peek(); tag != controlsTag {
+			d.String(tag) // unknown trailing components are ignored (RFC 4511 section 4)
+		} else if m.Controls == nil {
+			m.Controls = decodeControls(&d)
+		} else {
+			d.Fail(errors.New("a request has two lists of controls"))
+		}
 	}
 	return m, fault
 }
