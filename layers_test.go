@@ -11,13 +11,13 @@ import (
 // layers lists the packages from the bottom. A package imports only from the
 // layers below its own.
 var layers = [][]string{
-	{"result", "internal/ber", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/password"},
-	{"schema"},
+	{"result", "internal/ber", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/password", "internal/kerberos"},
+	{"schema", "internal/certificates"},
 	{"ldif", "internal/ldapwire", "internal/store", "internal/tree"},
 	{"internal/access"},
 	{"directory"},
 	{"registry", "internal/client"},
-	{"ldapserver", "dnsserver"},
+	{"ldapserver", "dnsserver", "internal/reconcile"},
 	{"internal/web"},
 	{"."},
 	{"internal/cli"},

@@ -170,7 +170,7 @@ func TestCompare(t *testing.T) {
 		{ann, "shoeSize", "9", false, 17},
 		{"cn=Eve," + staff, "sn", "Smith", false, 32},
 	} {
-		got, err := f.Compare(f.Admin(), c.dn, c.attribute, c.value)
+		got, err := f.Compare(f.Admin(), directory.Comparison{DN: c.dn, Attribute: c.attribute, Value: c.value})
 		dt.WantCode(t, err, c.code)
 		dt.Equal(t, c.attribute+"="+c.value, got, c.want)
 	}

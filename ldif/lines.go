@@ -85,6 +85,9 @@ func (r *lineReader) next() (line, error) {
 			// base64, so here it is a slip of the editor.
 			return line{number, string(bytes.TrimRight(r.joined, " \t\r"))}, nil
 		}
+		if bytes.ContainsRune(bytes.TrimRight(r.joined, " \t\r"), '\r') { // else it would hide the records after it
+			return line{number: number}, errors.New("the comment holds a carriage return; end lines with LF or CRLF")
+		}
 	}
 }
 

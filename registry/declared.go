@@ -35,3 +35,9 @@ func complete(draft *schema.Draft, k kind) error {
 	}
 	return nil
 }
+
+func setDefault(draft *schema.Draft, attribute, value string) {
+	if draft.First(attribute) == "" {
+		draft.Set(attribute, value)
+	}
+}

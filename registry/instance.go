@@ -3,6 +3,7 @@ package registry
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"example.com/muster/internal/tree"
 )
@@ -58,7 +59,7 @@ func (i *Instance) read(attribute, value string) {
 }
 
 func (i *Instance) answersLike(other *Instance) bool {
-	return i.Host == other.Host && i.Serving == other.Serving &&
+	return strings.EqualFold(i.Host, other.Host) && i.Serving == other.Serving &&
 		i.Port == other.Port && i.Weight == other.Weight && i.Priority == other.Priority &&
 		slices.Equal(i.Addresses, other.Addresses) && slices.Equal(i.Endpoints, other.Endpoints) &&
 		slices.Equal(i.Meta, other.Meta)

@@ -79,14 +79,10 @@ func (r rules) Admit(t *tree.Tree, draft *schema.Draft, arriving bool) error {
 	if err := cmp.Or(checkNumbers(draft), checkMetaSize(draft)); err != nil {
 		return err
 	}
-	switch k {
-	case service:
-		setDefault(draft, "musterProtocol", "tcp")
-	case instance:
-		return admitInstance(t, draft, parent, arriving)
-	default:
+	if err := complete(draft, k); err != nil || k != instance {
+		return err
 	}
-	return nil
+	return admitInstance(t, draft, parent, arriving)
 }
 
 var places = [...]struct {
@@ -113,12 +109,6 @@ func checkPlace(t *tree.Tree, draft *schema.Draft, k kind) (*tree.Node, error) {
 	return nil, result.Errorf(result.NamingViolation, "objectClass: %q %s", draft.First("structuralObjectClass"), places[k].rule)
 }
 
-func setDefault(draft *schema.Draft, attribute, value string) {
-	if draft.First(attribute) == "" {
-		draft.Set(attribute, value)
-	}
-}
-
 // maxMetaSize keeps an entry's TXT record within one DNS message.
 const maxMetaSize = 60_000
 
@@ -143,16 +133,10 @@ func admitInstance(t *tree.Tree, draft *schema.Draft, parent *tree.Node, arrivin
 	if len(hosts) == 1 && !IsHostName(hosts[0]) {
 		return violation("host", hosts[0], "must be a host name; an address belongs in ipHostNumber")
 	}
-	if err := canonicalizeAddresses(draft); err != nil {
-		return err
-	}
 	owner := catalogOf(t).serviceAt(parent.DN)
 	if limit := parent.First("musterMaxInstances"); arriving && limit != "" && owner.instances.Len() >= atoi(limit) {
 		return violation("musterMaxInstances", limit, "of %s is reached, so %s cannot be added", nameOf(parent.DN), nameOf(draft.DN))
 	}
-	setDefault(draft, "musterStatus", "up")
-	setDefault(draft, "musterWeight", "100")
-	setDefault(draft, "musterPriority", "0")
 	deriveServing(draft, owner)
 	return nil
 }

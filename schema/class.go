@@ -113,7 +113,7 @@ func (d *Draft) checkName() error {
 			return result.Errorf(result.NamingViolation, "%s cannot name an entry", t.name)
 		}
 		if !d.contains(Description{Type: t}, part.Values[0]) {
-			return result.Errorf(result.NamingViolation, "%s: %q names the entry and must stay in it", t.name, part.Values[0])
+			return result.Errorf(result.NotAllowedOnRDN, "%s: %q names the entry and must stay in it", t.name, part.Values[0])
 		}
 	}
 	return nil

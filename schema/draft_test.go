@@ -110,8 +110,8 @@ func TestCheck(t *testing.T) {
 		"objectClass: inetOrgPerson, cn: a":                                    result.ObjectClassViolation,
 		"objectClass: device, cn: a, mail: b":                                  result.ObjectClassViolation,
 		"objectClass: musterInstance, cn: a, musterPort: 1|2":                  result.ConstraintViolation,
-		"objectClass: device, cn: b":                                           result.NamingViolation,
-		"objectClass: device, cn;lang-de: a":                                   result.NamingViolation,
+		"objectClass: device, cn: b":                                           result.NotAllowedOnRDN,
+		"objectClass: device, cn;lang-de: a":                                   result.NotAllowedOnRDN,
 		"objectClass: inetOrgPerson, cn: a, sn: b, structuralObjectClass: top": result.ObjectClassModsProhibited,
 	} {
 		wantCode(t, lines, draftOf(t, s, "cn=a", strings.Split(lines, ", ")...).Check(), want)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/alecthomas/kong"
+
 	"example.com/muster"
 	"example.com/muster/internal/store"
 )
@@ -21,6 +23,16 @@ type serveCommand struct {
 	muster.Config
 	LogLevel  slog.Level `group:"Logging" default:"info" help:"debug, info, warn or error. Debug logs each LDAP operation."`
 	LogFormat string     `group:"Logging" default:"text" enum:"text,json" help:"text or json."`
+}
+
+// AfterApply refuses a typed 0, which muster.Config would take for "not given".
+func (*serveCommand) AfterApply(ctx *kong.Context) error {
+	for _, flag := range ctx.Flags() {
+		if flag.Name != "log-level" && flag.Target.CanInt() && flag.Target.Int() == 0 {
+			return fmt.Errorf("--%s must be above 0", flag.Name)
+		}
+	}
+	return nil
 }
 
 func (s *serveCommand) Run(c *console) error {
