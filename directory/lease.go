@@ -73,7 +73,7 @@ func (d *Directory) expire() time.Duration {
 	for i, id := range ids {
 		commands[i] = &command{evaluate: func(tx *transaction) error {
 			if node := tx.tree.ByID(id); node != nil { // else it went with its parent
-				d.config.Logger.Debug("lease ended", "dn", node.DN)
+				d.config.Logger.Debug("lease ended", "dn", node.DN.String())
 				tx.removeSubtree(node)
 			}
 			return nil

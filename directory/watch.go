@@ -33,8 +33,9 @@ type Watch struct {
 	target *Snapshot
 	// targetRights are the rights in target.
 	targetRights *access.Rights
-	// position is the last revision handed out.
-	position uint64
+	// revision and index are those of the next change to read.
+	revision uint64
+	index    uint32
 	// replayed holds, by UUID, states that are neither the start's nor the target's.
 	replayed map[string]*tree.Node
 	// closed lists subtrees that shut the watcher out in between the two.
@@ -48,7 +49,7 @@ type Watch struct {
 // cursor. A watcher that needs longer than maxLag to catch up gets an error.
 func (c *Cursor) Watch(maxLag time.Duration) *Watch {
 	c.walk = nil
-	return &Watch{cursor: c, position: c.snapshot.Revision(), maxLag: maxLag}
+	return &Watch{cursor: c, revision: c.snapshot.Revision() + 1, maxLag: maxLag}
 }
 
 // Next returns the next event, waiting for one if need be. It calls idle before
@@ -77,36 +78,41 @@ func (w *Watch) Next(ctx context.Context, idle func() error) (Event, error) {
 	return Event{}, context.Cause(ctx)
 }
 
-// watchChunk is about how many changes are read from the log at a time.
-const watchChunk = 256
+// watchChunk is about how many bytes are read from the log at a time.
+const watchChunk = 64 << 10
 
 var (
 	errChunkFull = errors.New("enough changes were read")
 	errBehind    = result.Errorf(result.AdminLimitExceeded, "the watcher fell further behind than --snapshot-timeout or the history reaches; search again")
 )
 
-// fetch fills pending with whole revisions.
+// fetch fills pending with at least one change.
 func (w *Watch) fetch(ctx context.Context, idle func() error) error {
-	if w.target == nil || w.position == w.target.Revision() {
+	if w.target == nil || w.revision > w.target.Revision() {
 		if err := w.retarget(ctx, idle); err != nil {
 			return err
 		}
 	}
 	w.pending = nil
-	err := w.cursor.directory.store.Changes(w.position, func(change store.Change) error {
-		if change.Revision > w.target.Revision() || change.Index == 0 && len(w.pending) >= watchChunk {
+	size, next := 0, store.Change{Revision: w.target.Revision() + 1}
+	err := w.cursor.directory.store.ChangesFrom(w.revision, w.index, func(change store.Change) error {
+		if change.Revision > w.target.Revision() {
 			return errChunkFull
 		}
-		w.pending = append(w.pending, change)
+		if size >= watchChunk {
+			next = change
+			return errChunkFull
+		}
+		w.pending, size = append(w.pending, change), size+len(change.Removed)+len(change.Added)
 		return nil
 	})
 	if err != nil && !errors.Is(err, errChunkFull) {
 		return err
 	}
-	if len(w.pending) == 0 || w.pending[0].Revision != w.position+1 || time.Since(w.began) > w.maxLag {
-		return errBehind
+	if len(w.pending) == 0 || w.pending[0].Revision != w.revision || time.Since(w.began) > w.maxLag {
+		return errBehind // the log is trimmed by whole revisions
 	}
-	w.position = w.pending[len(w.pending)-1].Revision
+	w.revision, w.index = next.Revision, next.Index
 	return nil
 }
 

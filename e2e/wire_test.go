@@ -59,10 +59,14 @@ func (w *wire) send(id int64, operation []byte) {
 
 func (w *wire) search(id int64, base string, scope, timeLimit int64) {
 	w.t.Helper()
+	w.send(id, searchRequest(base, scope, timeLimit))
+}
+
+func searchRequest(base string, scope, timeLimit int64) []byte {
 	body := ber.AppendInt(ber.AppendString(nil, tagOctets, base), tagEnumerated, scope)
 	body = ber.AppendInt(ber.AppendInt(ber.AppendInt(body, tagEnumerated, 0), tagInteger, 0), tagInteger, timeLimit)
 	body = ber.AppendString(ber.AppendBool(body, tagBoolean, false), tagPresent, "objectClass")
-	w.send(id, ber.AppendString(nil, tagSearch, string(ber.AppendString(body, tagSequence, ""))))
+	return ber.AppendString(nil, tagSearch, string(ber.AppendString(body, tagSequence, "")))
 }
 
 func (w *wire) abandon(id, target int64) { w.send(id, ber.AppendInt(nil, tagAbandon, target)) }

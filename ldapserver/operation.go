@@ -115,7 +115,7 @@ func (op *operation) finish(err error) {
 	op.dropBuffer()
 	if config.Logger.Enabled(op.ctx, slog.LevelDebug) {
 		// Not the message, which may quote a secret.
-		config.Logger.Debug("ldap", "client", op.conn.client, "who", op.who.DN(), "operation", op.Kind,
+		config.Logger.Debug("ldap", "client", op.conn.client, "who", op.who.DN().String(), "operation", op.Kind.String(),
 			"dn", op.target(), "result", int(op.response.Result.Code), "took", time.Since(op.started))
 	}
 }

@@ -69,6 +69,6 @@ func (s *Server) Connections() int { return s.connections.Open() }
 
 func (s *Server) refuse(socket net.Conn) {
 	reason := result.Errorf(result.Busy, "the server has reached its limit of %d connections (--max-connections)", s.config.MaxConnections)
-	s.config.Logger.Warn("refused an LDAP connection", "client", socket.RemoteAddr(), "error", reason)
+	s.config.Logger.Warn("refused an LDAP connection", "client", socket.RemoteAddr().String(), "error", reason)
 	takeLeave(socket, ldapwire.AppendDisconnection(nil, reason))
 }

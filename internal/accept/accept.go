@@ -39,7 +39,7 @@ func (p *Pool) Serve(ctx context.Context, listener net.Listener) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // out of file descriptors, most likely
-			p.Logger.Warn("cannot accept a connection", "listener", listener.Addr(), "error", err)
+			p.Logger.Warn("cannot accept a connection", "listener", listener.Addr().String(), "error", err)
 			time.Sleep(250 * time.Millisecond)
 		default:
 			admitted := p.open.Add(1) <= int64(p.Limit)
@@ -56,7 +56,7 @@ func (p *Pool) run(ctx context.Context, conn net.Conn, admitted bool) {
 	defer p.open.Add(-1)
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.Logger.Error("a connection panicked", "client", conn.RemoteAddr(), "cause", cause, "stack", string(debug.Stack()))
+			p.Logger.Error("a connection panicked", "client", conn.RemoteAddr().String(), "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
 	defer context.AfterFunc(ctx, func() {

@@ -49,6 +49,11 @@ func (s *Store) Changes(after uint64, visit func(Change) error) error {
 	return s.changes(logBucket, numberKey(after+1), visit)
 }
 
+// ChangesFrom is like Changes, but starts at one change of a revision.
+func (s *Store) ChangesFrom(revision uint64, index uint32, visit func(Change) error) error {
+	return s.changes(logBucket, Change{Revision: revision, Index: index}.key(), visit)
+}
+
 func (s *Store) changes(name, from []byte, visit func(Change) error) error {
 	return s.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(name).Cursor()

@@ -1,0 +1,122 @@
+package password
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+)
+
+func TestBcryptInEachSpelling(t *testing.T) {
+	hashed, err := bcrypt.GenerateFromPassword([]byte("pässword"), bcrypt.MinCost)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, prefix := range []string{"$2a", "$2y", "{CRYPT}$2b", "{crypt}$2y", "{BCRYPT}$2b"} {
+		stored := prefix + string(hashed[3:])
+		if !IsHashed(stored) || !matches(stored, "pässword") || matches(stored, "password") {
+			t.Errorf("%s does not verify exactly its password", stored)
+		}
+	}
+}
+
+func TestUnusableValuesMatchNothing(t *testing.T) {
+	good := hashArgon2("secret")
+	for _, stored := range []string{
+		"secret", "{CLEARTEXT}secret", "{SASL}secret", "{SSHA}", "{SSHA}AAAA", "{CRYPT}!", "{ARGON2}", "{",
+		good[:strings.LastIndexByte(good, '$')+1],
+		// Costs that would let the value's owner choose the server's work.
+		strings.Replace(good, "m=19456", "m=4000000000", 1),
+		strings.Replace(good, "t=2", "t=4000000000", 1),
+		strings.Replace(good, "t=2", "t=0", 1),
+		strings.Replace(good, "p=1", "p=0", 1),
+		"$2a$31$" + strings.Repeat("a", 53),
+	} {
+		if matches(stored, "secret") || matches(stored, stored) {
+			t.Errorf("%s matches", stored)
+		}
+	}
+}
+
+func TestAVerifiedPasswordNeedsNoTurn(t *testing.T) {
+	c := NewChecker()
+	known, changed := []string{hashArgon2("secret")}, []string{hashArgon2("other")}
+	if match, err := c.Match(t.Context(), known, "secret"); match != known[0] || err != nil {
+		t.Fatalf("got %q, %v", match, err)
+	}
+	for range cap(c.slots) { // as under a flood
+		c.slots <- struct{}{}
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for password, want := range map[string]string{"secret": known[0], "wrong": "", "": ""} {
+		if match, err := c.Match(ended, known, password); match != want || err != nil {
+			t.Errorf("%q: got %q, %v without a turn", password, match, err)
+		}
+	}
+	if match, err := c.Match(ended, changed, "secret"); match != "" || !errors.Is(err, context.Canceled) {
+		t.Errorf("after a change of password: got %q, %v; want it to wait for a turn", match, err)
+	}
+}
+
+func TestAnEmptyPasswordNeverMatches(t *testing.T) {
+	if match, err := NewChecker().Match(t.Context(), []string{hashArgon2("")}, ""); match != "" || err != nil {
+		t.Errorf("got %q, %v", match, err)
+	}
+}
+
+var here, elsewhere = netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
+
+func TestRepeatedFailuresAreSlowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var throttle Throttle
+		want := func(client netip.Addr, account string, wrong bool, delay time.Duration) {
+			t.Helper()
+			started := time.Now()
+			err := throttle.Attempt(t.Context(), client, account, func() bool { return wrong })
+			if took := time.Since(started); err != nil || took != delay {
+				t.Errorf("%s on %s: took %s with %v, want %s", client, account, took, err, delay)
+			}
+		}
+		for _, milliseconds := range []time.Duration{100, 100, 100, 200, 400, 800, 1600, 3200, 5000, 5000} {
+			want(here, "alice", true, milliseconds*time.Millisecond)
+		}
+		want(here, "alice", false, 0)
+		want(here, "alice", true, maxDelay) // a success nearby does not help the guesser
+		want(here, "bob", true, firstDelay)
+		want(elsewhere, "alice", true, firstDelay)
+		time.Sleep(forgetAfter)
+		want(here, "alice", true, firstDelay)
+	})
+}
+
+func TestGuessingInParallelIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			throttle Throttle
+			guessers sync.WaitGroup
+		)
+		for range maxHeld {
+			guessers.Go(func() { _ = throttle.Attempt(t.Context(), here, "alice", func() bool { return true }) })
+		}
+		synctest.Wait()
+		checked := false
+		right := func() bool { checked = true; return false }
+		if err := throttle.Attempt(t.Context(), here, "alice", right); !errors.Is(err, ErrThrottled) || checked {
+			t.Errorf("got %v, and the password was checked: %t", err, checked)
+		}
+		if err := throttle.Attempt(t.Context(), elsewhere, "alice", right); err != nil {
+			t.Errorf("another client: %v", err)
+		}
+		guessers.Wait()
+		if err := throttle.Attempt(t.Context(), here, "alice", right); err != nil {
+			t.Errorf("after the guessers have left: %v", err)
+		}
+	})
+}
