@@ -67,6 +67,7 @@ type Directory struct {
 	stopping chan struct{}
 	stopped  chan struct{}
 	running  sync.WaitGroup
+	close    func() error
 
 	commits, failedCommits, renewals, expiries atomic.Uint64
 }
@@ -87,6 +88,7 @@ func Open(config Config) (*Directory, error) {
 		config: config, store: st, committer: st, leases: lease.NewTable(), passwords: password.NewChecker(),
 		commands: make(chan *command, maxBatch), stopping: make(chan struct{}), stopped: make(chan struct{}),
 	}
+	d.close = sync.OnceValue(d.shutDown)
 	if err := d.settle(); err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
@@ -118,8 +120,11 @@ func (d *Directory) settle() (err error) {
 	return nil
 }
 
-// Close finishes the batch in hand, refuses later writes and releases the store.
-func (d *Directory) Close() error {
+// Close finishes the batch in hand, refuses later writes and releases the
+// store. It may be called more than once.
+func (d *Directory) Close() error { return d.close() }
+
+func (d *Directory) shutDown() error {
 	close(d.stopping)
 	d.running.Wait()
 	close(d.stopped)

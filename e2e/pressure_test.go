@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/sha1"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -104,20 +106,25 @@ func TestAWatcherThatNeverReadsHarmsNobody(t *testing.T) {
 func TestAFloodOfBindsHarmsNobody(t *testing.T) {
 	// A hash that nobody has verified yet, so that each wrong bind costs Argon2's 19 MiB.
 	const hashed = "{ARGON2}$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHRzYWx0c2FsdA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
-	s := serve(t, "--load", example, "--load", writeFile(t, "accounts.ldif", accountLDIF("victim", hashed)+accountLDIF("agent", "agent")))
+	const floods, victims = 1000, 5
+	newcomerHash := sha1.Sum([]byte("newcomer")) // not verified yet either
+	accounts := accountLDIF("agent", "agent") + accountLDIF("newcomer", "{SHA}"+base64.StdEncoding.EncodeToString(newcomerHash[:]))
+	for i := range victims {
+		accounts += accountLDIF(fmt.Sprint("victim", i), hashed)
+	}
+	s := serve(t, "--load", example, "--load", writeFile(t, "accounts.ldif", accounts))
 	s.muster("", "grant", "registrar", "agent", "batch").want(0)
 	check(t, s.dialAs("agent").Add(newInstance("steady", 60)))
 
-	const floods = 1000
-	bind := ber.AppendString(ber.AppendString(ber.AppendInt(nil, tagInteger, 3), tagOctets, accountDN("victim")), tagSimple, "guess")
 	var (
 		answered atomic.Int64
 		readers  sync.WaitGroup
 	)
 	t.Cleanup(readers.Wait)
-	for range floods {
+	for i := range floods {
+		bind := ber.AppendString(ber.AppendInt(nil, tagInteger, 3), tagOctets, accountDN(fmt.Sprint("victim", i%victims)))
 		w := dialWire(t, s.LDAP)
-		w.send(1, ber.AppendString(nil, tagBind, string(bind)))
+		w.send(1, ber.AppendString(nil, tagBind, string(ber.AppendString(bind, tagSimple, "guess"))))
 		readers.Go(func() {
 			if _, err := io.ReadFull(w.in, make([]byte, 1)); err == nil {
 				answered.Add(1)
@@ -128,6 +135,7 @@ func TestAFloodOfBindsHarmsNobody(t *testing.T) {
 	for range 10 { // a new bind for each renewal, as ldapexop makes
 		check(t, renewLease(s.dialAs("agent"), batchInstance("steady")))
 	}
+	s.dialAs("newcomer")
 	s.wantRegistryWorks("late")
 	// Had they queued behind the flood, it would be over by now.
 	if count := answered.Load(); count > floods/2 {

@@ -17,8 +17,8 @@ const (
 	// freeFailures is how many failures get only firstDelay.
 	freeFailures = 3
 	forgetAfter  = time.Minute
-	// maxHeld is how many failures of one client and account may be waiting.
-	// Without it, a guesser would take silence for "wrong" and not wait.
+	// maxHeld is how many attempts a failing client may have in progress on one
+	// account. Without it, a guesser would take silence for "wrong" and not wait.
 	maxHeld = 256
 	// maxRecords bounds the table, which then drops records at random.
 	maxRecords = 50_000
@@ -42,50 +42,81 @@ type attempter struct {
 
 type record struct {
 	failures, held int
-	last           time.Time
+	lastFailure    time.Time
+	// turn lets one attempt at a time be checked, so that a flood has one place
+	// in the queue for hashing and not all of them.
+	turn chan struct{}
 }
 
 // Attempt runs check, which reports whether the password was wrong, and returns
-// late if it was.
+// late if it was. It fails with ErrThrottled, or the cause that ended ctx.
 func (t *Throttle) Attempt(ctx context.Context, client netip.Addr, account string, check func() (wrong bool)) error {
 	who, started := attempter{client, sha256.Sum256([]byte(account))}, time.Now()
-	t.mu.Lock()
-	refused := t.records[who] != nil && t.records[who].held >= maxHeld
-	t.mu.Unlock()
-	if refused {
+	r := t.enter(who)
+	if r == nil {
 		return ErrThrottled
 	}
-	if !check() {
-		return nil
+	defer t.leave(who, r)
+	if wrong, err := r.inTurn(ctx, check); !wrong {
+		return err
 	}
-	r, delay := t.hold(who)
 	select {
-	case <-time.After(time.Until(started.Add(delay))):
+	case <-time.After(time.Until(started.Add(t.fail(r)))):
 	case <-ctx.Done():
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	r.held--
 	return nil
 }
 
-func (t *Throttle) hold(who attempter) (*record, time.Duration) {
+func (r *record) inTurn(ctx context.Context, check func() bool) (bool, error) {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+		return check(), nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+}
+
+// enter returns nil if the attempt is refused.
+func (t *Throttle) enter(who attempter) *record {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.records == nil {
-		t.records = map[attempter]*record{}
-	}
-	for victim := range t.records {
-		if len(t.records) < maxRecords {
-			break
-		}
-		delete(t.records, victim)
-	}
 	r := t.records[who]
-	if r == nil || time.Since(r.last) > forgetAfter {
-		r = &record{}
+	if r == nil {
+		for victim := range t.records {
+			if len(t.records) < maxRecords {
+				break
+			}
+			delete(t.records, victim)
+		}
+		if t.records == nil {
+			t.records = map[attempter]*record{}
+		}
+		r = &record{turn: make(chan struct{}, 1)}
 		t.records[who] = r
 	}
-	r.failures, r.held, r.last = r.failures+1, r.held+1, time.Now()
-	return r, min(maxDelay, firstDelay<<min(max(r.failures-freeFailures, 0), 16))
+	if time.Since(r.lastFailure) > forgetAfter {
+		r.failures = 0
+	}
+	if r.failures > freeFailures && r.held >= maxHeld {
+		return nil
+	}
+	r.held++
+	return r
+}
+
+func (t *Throttle) leave(who attempter, r *record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.held--; r.held == 0 && r.failures == 0 && t.records[who] == r {
+		delete(t.records, who)
+	}
+}
+
+// fail counts a failure, and returns how long it is to take.
+func (t *Throttle) fail(r *record) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r.failures, r.lastFailure = r.failures+1, time.Now()
+	return min(maxDelay, firstDelay<<min(max(r.failures-freeFailures, 0), 16))
 }
