@@ -37,6 +37,13 @@ func (c *connection) bindSASL(op *operation, exchange *kerberos.Exchange) (who d
 		authorization = request.Credentials
 		who, err = c.directory.Account(c.certificateName())
 	case "PLAIN": // RFC 4616
+		if !c.isPrivate() {
+			return who, errCleartext
+		}
+		if request.Credentials == "" { // no initial response, RFC 4422 section 5
+			op.response.Challenge = new("")
+			return who, &result.Error{Code: result.SASLBindInProgress}
+		}
 		fields := strings.SplitN(request.Credentials, "\x00", 3)
 		if len(fields) != 3 {
 			return who, result.Errorf(result.InvalidCredentials, "PLAIN takes an authorization identity, a name and a password, separated by NUL")

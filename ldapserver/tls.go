@@ -17,6 +17,8 @@ func (op *operation) startTLS() error {
 	switch op.response.OID = ldapwire.StartTLSOID; {
 	case c.config.TLS == nil:
 		return result.Errorf(result.ProtocolError, "TLS is off: the server has no --tls-cert")
+	case op.Extended.Value != "":
+		return result.Errorf(result.ProtocolError, "StartTLS takes no value")
 	case c.secure != nil:
 		return result.Errorf(result.OperationsError, "the connection has TLS already")
 	// Bytes that came in the clear must not pass for ones sent under TLS.
