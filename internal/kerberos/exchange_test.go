@@ -56,6 +56,7 @@ var testKeytab = sync.OnceValues(func() ([]byte, error) {
 })
 
 func newAcceptor(tb testing.TB) *Acceptor {
+	tb.Helper()
 	content, err := testKeytab()
 	must(tb, err)
 	path := filepath.Join(tb.TempDir(), "keytab")
@@ -91,6 +92,7 @@ func (l *login) mutual() *login {
 
 // token returns the first message, and the session key.
 func (l *login) token(tb testing.TB, a *Acceptor) ([]byte, types.EncryptionKey) {
+	tb.Helper()
 	ticketFlags := types.NewKrbFlags()
 	if l.invalid {
 		types.SetFlag(&ticketFlags, flags.Invalid)
@@ -108,6 +110,7 @@ func (l *login) token(tb testing.TB, a *Acceptor) ([]byte, types.EncryptionKey) 
 }
 
 func answer(tb testing.TB, key types.EncryptionKey, payload string) []byte {
+	tb.Helper()
 	token, err := gssapi.NewInitiatorWrapToken([]byte(payload), key)
 	must(tb, err)
 	encoded, err := token.Marshal()
