@@ -14,7 +14,9 @@ import (
 	"example.com/muster/schema"
 )
 
-func adminPassword(config *Config) (string, error) {
+// adminPassword leaves a generated password, with its owner's name, for the
+// commands on this host.
+func adminPassword(config *Config, adminDN string) (string, error) {
 	if config.AdminPasswordFile != "" {
 		password, err := textfile.ReadPassword(config.AdminPasswordFile)
 		if err != nil {
@@ -27,6 +29,10 @@ func adminPassword(config *Config) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		password = rand.Text()
 		err = renameio.WriteFile(path, []byte(password), 0o600) // no newline: ldapadd -y would send it
+	}
+	// Only if it differs, so that a server starts on a full disk.
+	if name, _ := textfile.Read(store.AdminDNPath(config.Data)); err == nil && name != adminDN {
+		err = renameio.WriteFile(store.AdminDNPath(config.Data), []byte(adminDN), 0o600)
 	}
 	return password, err
 }

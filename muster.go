@@ -94,7 +94,7 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 	if err != nil {
 		return err
 	}
-	if s.adminPassword, err = adminPassword(config); err != nil {
+	if s.adminPassword, err = adminPassword(config, s.AdminDN()); err != nil {
 		return err
 	}
 	metrics := web.NewMetrics(s.directory)

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"golang.org/x/crypto/bcrypt"
 
 	"example.com/muster/internal/ber"
 	"example.com/muster/internal/ldapwire"
@@ -107,8 +107,9 @@ func TestAFloodOfBindsHarmsNobody(t *testing.T) {
 	// A hash that nobody has verified yet, so that each wrong bind costs Argon2's 19 MiB.
 	const hashed = "{ARGON2}$argon2id$v=19$m=19456,t=2,p=1$c2FsdHNhbHRzYWx0c2FsdA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	const floods, victims = 1000, 5
-	newcomerHash := sha1.Sum([]byte("newcomer")) // not verified yet either
-	accounts := accountLDIF("agent", "agent") + accountLDIF("newcomer", "{SHA}"+base64.StdEncoding.EncodeToString(newcomerHash[:]))
+	newcomer, err := bcrypt.GenerateFromPassword([]byte("newcomer"), bcrypt.MinCost) // not verified yet either
+	check(t, err)
+	accounts := accountLDIF("agent", "agent") + accountLDIF("newcomer", string(newcomer))
 	for i := range victims {
 		accounts += accountLDIF(fmt.Sprint("victim", i), hashed)
 	}

@@ -132,7 +132,7 @@ func (c *catalogIndex) updateInstance(dn schema.DN, node *tree.Node) bool {
 	if owner == nil {
 		return false
 	}
-	old := owner.Instance(nameOf(dn))
+	old := owner.anyInstance(nameOf(dn))
 	var current *Instance
 	if node != nil {
 		current = newInstance(node)
@@ -143,7 +143,7 @@ func (c *catalogIndex) updateInstance(dn schema.DN, node *tree.Node) bool {
 	c.count(old, -1)
 	c.count(current, +1)
 	c.replace(dn.Parent(), owner, owner.with(old, current))
-	return owner.public
+	return owner.public && (old != nil && !old.closed || current != nil && !current.closed)
 }
 
 func (c *catalogIndex) count(i *Instance, step int) {

@@ -21,6 +21,8 @@ type Instance struct {
 	Meta                   []string
 
 	id uint64
+	// closed is set by a musterReader on the instance itself.
+	closed bool
 }
 
 func newInstance(node *tree.Node) *Instance {
@@ -53,13 +55,15 @@ func (i *Instance) read(attribute, value string) {
 		if endpoint, err := parseEndpoint(value); err == nil {
 			i.Endpoints = append(i.Endpoints, endpoint)
 		}
+	case "musterReader":
+		i.closed = true
 	case "musterMeta":
 		i.Meta = append(i.Meta, value)
 	}
 }
 
 func (i *Instance) answersLike(other *Instance) bool {
-	return strings.EqualFold(i.Host, other.Host) && i.Serving == other.Serving &&
+	return strings.EqualFold(i.Host, other.Host) && i.Serving == other.Serving && i.closed == other.closed &&
 		i.Port == other.Port && i.Weight == other.Weight && i.Priority == other.Priority &&
 		slices.Equal(i.Addresses, other.Addresses) && slices.Equal(i.Endpoints, other.Endpoints) &&
 		slices.Equal(i.Meta, other.Meta)

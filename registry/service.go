@@ -83,6 +83,9 @@ func (s *Service) with(old, current *Instance) *Service {
 }
 
 func (s *Service) countEndpoints(i *Instance, step int) {
+	if i.closed {
+		return
+	}
 	for _, endpoint := range i.Endpoints {
 		key := endpoint.Protocol + "." + endpoint.Name
 		if count, _ := s.endpoints.Get(key); count+step > 0 {
@@ -96,8 +99,16 @@ func (s *Service) countEndpoints(i *Instance, step int) {
 // Len returns the number of instances, serving or not.
 func (s *Service) Len() int { return s.instances.Len() }
 
-// Instance returns the instance with that lower-case name, or nil.
+// Instance returns the instance with that lower-case name, or nil. Like Serving
+// and HasEndpoint, it knows only the instances that anyone may read.
 func (s *Service) Instance(name string) *Instance {
+	if found := s.anyInstance(name); found != nil && !found.closed {
+		return found
+	}
+	return nil
+}
+
+func (s *Service) anyInstance(name string) *Instance {
 	found, _ := s.instances.Get(name)
 	return found
 }
@@ -109,7 +120,7 @@ func (s *Service) Serving(start int) iter.Seq[*Instance] {
 		first, _, _ := s.instances.GetAt(start)
 		more := true
 		visit := func(_ string, i *Instance) bool {
-			more = !i.Serving || yield(i)
+			more = !i.Serving || i.closed || yield(i)
 			return more
 		}
 		if s.instances.Ascend(first, visit); more {

@@ -36,7 +36,7 @@ func (rules) Derive(t *tree.Tree, before, after *tree.Node) []*schema.Draft {
 	seen := map[string]bool{}
 	for _, name := range append(removed.Values("musterDisabled").Slice(), added.Values("musterDisabled").Slice()...) {
 		name = strings.ToLower(name)
-		if found := owner.Instance(name); found != nil && !seen[name] {
+		if found := owner.anyInstance(name); found != nil && !seen[name] {
 			draft := t.Schema.Edit(t.ByID(found.id).Entry)
 			deriveServing(draft, owner)
 			drafts, seen[name] = append(drafts, draft), true

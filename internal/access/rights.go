@@ -1,5 +1,5 @@
 // Package access decides what a subject may do in one state of the tree.
-// docs/access.md states the rules.
+// docs/security.md states the rules.
 package access
 
 import (

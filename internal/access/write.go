@@ -139,7 +139,7 @@ func (r *Rights) CheckModify(node *tree.Node, touched Attributes) error {
 	switch {
 	case err != nil:
 		return err
-	case touched.first("uid") != "" && (r.tree.IsAccount(node) || node.DN.Within(r.tree.Accounts)):
+	case touched.first("uid") != "" && (r.tree.IsAccount(node) || node.DN.Parent().Equal(r.tree.Accounts)):
 		return r.deny("change the uid of %s: certificates and keys are matched by it", node.DN)
 	case touched.first(memberships...) != "":
 		err = r.checkUnprivileged(node.DN)

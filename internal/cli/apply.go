@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/go-ldap/ldap/v3"
@@ -50,11 +49,8 @@ func (a *applyCommand) try(c *console, conn *client.Conn, file recordFile) (reco
 		base = conn.Absolute(a.Base)
 	}
 	plan, err := reconcile.Make(c.ctx, conn, file.records, base)
-	if refused, ok := errors.AsType[*client.RecordError](err); ok {
-		return plan, fmt.Errorf("%s:%d: %w; nothing was changed", file.name, refused.Record.Line, err)
-	}
 	if err != nil || a.DryRun || len(plan.Changes) == 0 {
-		return plan, err
+		return plan, locate(file.name, err)
 	}
 	return plan, c.commit(conn, file.name, plan.Changes)
 }

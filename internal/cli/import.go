@@ -58,10 +58,19 @@ func (c *console) commit(conn *client.Conn, file string, records []ldif.Record) 
 			shown = time.Now()
 		}
 	})
-	if refused, ok := errors.AsType[*client.RecordError](err); ok {
-		return fmt.Errorf("%s:%d: %w; nothing was changed", file, refused.Record.Line, err)
+	return locate(file, err)
+}
+
+// locate adds the file and line to the refusal of a record.
+func locate(file string, err error) error {
+	refused, ok := errors.AsType[*client.RecordError](err)
+	if !ok {
+		return err
 	}
-	return err
+	if refused.Record.Line > 0 { // a pruned entry has none
+		file = fmt.Sprintf("%s:%d", file, refused.Record.Line)
+	}
+	return fmt.Errorf("%s: %w; nothing was changed", file, err)
 }
 
 // containerRDNs name, below the suffix, the entries that every new store has.

@@ -142,7 +142,7 @@ func isLoopback(location *url.URL) bool {
 }
 
 func (c *Conn) bind(location *url.URL, options Options) error {
-	path := options.PasswordFile
+	path, name := options.PasswordFile, cmp.Or(options.BindDN, "cn=admin,"+c.Suffix)
 	if path == "" && options.BindDN != "" {
 		return errors.New("--bind-dn needs --password-file")
 	}
@@ -158,6 +158,9 @@ func (c *Conn) bind(location *url.URL, options Options) error {
 			return nil
 		}
 		path = store.AdminPasswordPath(options.Data)
+		if recorded, err := textfile.Read(store.AdminDNPath(options.Data)); err == nil {
+			name = recorded
+		}
 	}
 	password, err := textfile.ReadPassword(path)
 	if options.PasswordFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
@@ -166,7 +169,6 @@ func (c *Conn) bind(location *url.URL, options Options) error {
 	if err != nil {
 		return err
 	}
-	name := cmp.Or(options.BindDN, "cn=admin,"+c.Suffix)
 	if !IsDN(name) {
 		name = c.AccountDN(name)
 	}

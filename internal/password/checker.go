@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -60,19 +59,22 @@ func (c *Checker) Match(ctx context.Context, stored []string, password string) (
 		return "", nil
 	}
 	match, unknown := c.recall(stored, password)
-	if match != "" || len(unknown) == 0 {
-		return match, nil
+	for i := 0; match == "" && err == nil && i < len(unknown); i++ {
+		v := read(unknown[i])
+		verify := func() {
+			// While this one waited, another client of the account may have done the work.
+			var still []string
+			if match, still = c.recall(unknown[i:i+1], password); still != nil && v.matches(password) {
+				match = unknown[i]
+				c.remember(match, password)
+			}
+		}
+		if v.work == 0 {
+			verify()
+		} else {
+			err = c.inTurn(ctx, verify)
+		}
 	}
-	err = c.inTurn(ctx, func() {
-		// While this one waited, another client of the account may have done the work.
-		if match, unknown = c.recall(unknown, password); match != "" {
-			return
-		}
-		if i := slices.IndexFunc(unknown, func(value string) bool { return matches(value, password) }); i >= 0 {
-			match = unknown[i]
-			c.remember(match, password)
-		}
-	})
 	return match, err
 }
 

@@ -24,12 +24,15 @@ const (
 	iterations = 2
 )
 
-// The dearest hashes that are verified. Anyone can store one as their own
-// password, so without a bound they would choose the server's work.
+// The work of a hash is counted in passes over a KiB of memory.
 const (
-	maxMemoryKiB  = 128 << 10
-	maxIterations = 10
-	maxBcryptCost = 14
+	// maxWork is the dearest hash that is verified, and maxMemoryKiB the largest.
+	maxWork      = 10 * maxMemoryKiB
+	maxMemoryKiB = 128 << 10
+	// modestWork is a few times that of a new hash.
+	modestWork = 256 << 10
+	// bcryptRound is about the work of one of bcrypt's 2^cost rounds.
+	bcryptRound = 64
 )
 
 var schemePrefix = regexp.MustCompile(`^\{[A-Za-z][A-Za-z0-9_.-]*\}|^\$2[aby]\$\d\d\$`)
@@ -52,22 +55,45 @@ var digests = map[string]func() hash.Hash{
 	"SHA512": sha512.New, "SSHA512": sha512.New,
 }
 
-// matches reports whether stored is a hash of password. An unknown scheme
-// matches nothing.
-func matches(stored, password string) bool {
+// verifier is a stored value that has been read.
+type verifier struct {
+	matches func(password string) bool
+	// work is 0 for a plain digest.
+	work uint64
+}
+
+// read gives a verifier that matches nothing for an unknown scheme, or a
+// malformed or too dear value.
+func read(stored string) verifier {
 	scheme, encoded := "CRYPT", stored
 	if strings.HasPrefix(stored, "{") {
 		scheme, encoded, _ = strings.Cut(stored[1:], "}")
 	}
+	var v verifier
 	switch scheme = strings.ToUpper(scheme); scheme {
 	case "ARGON2":
-		return matchesArgon2(encoded, password)
+		v = readArgon2(encoded)
 	case "CRYPT", "BCRYPT":
-		cost, err := bcrypt.Cost([]byte(encoded))
-		return err == nil && cost <= maxBcryptCost && bcrypt.CompareHashAndPassword([]byte(encoded), []byte(password)) == nil
+		if cost, err := bcrypt.Cost([]byte(encoded)); err == nil {
+			v.work = bcryptRound << cost
+			v.matches = func(password string) bool {
+				return bcrypt.CompareHashAndPassword([]byte(encoded), []byte(password)) == nil
+			}
+		}
+	default:
+		if digest := digests[scheme]; digest != nil {
+			v.matches = func(password string) bool { return matchesDigest(digest(), encoded, password) }
+		}
 	}
-	return digests[scheme] != nil && matchesDigest(digests[scheme](), encoded, password)
+	if v.matches == nil || v.work > maxWork {
+		v.matches = func(string) bool { return false }
+	}
+	return v
 }
+
+// IsModest reports whether anyone may store the value as their own password.
+// With a dearer one they would choose the server's work.
+func IsModest(stored string) bool { return read(stored).work <= modestWork }
 
 // matchesDigest checks base64(digest(password + salt) + salt).
 func matchesDigest(digest hash.Hash, encoded, password string) bool {
@@ -79,10 +105,10 @@ func matchesDigest(digest hash.Hash, encoded, password string) bool {
 	return subtle.ConstantTimeCompare(digest.Sum(nil), decoded[:digest.Size()]) == 1
 }
 
-func matchesArgon2(encoded, password string) bool {
+func readArgon2(encoded string) verifier {
 	fields := strings.Split(encoded, "$")
 	if len(fields) != 6 || fields[2] != fmt.Sprint("v=", argon2.Version) {
-		return false
+		return verifier{}
 	}
 	var (
 		memory, passes uint32
@@ -92,12 +118,17 @@ func matchesArgon2(encoded, password string) bool {
 	salt, saltErr := base64.RawStdEncoding.DecodeString(fields[4])
 	key, keyErr := base64.RawStdEncoding.DecodeString(fields[5])
 	if err != nil || saltErr != nil || keyErr != nil || len(key) < 4 || len(key) > 1024 ||
-		memory > maxMemoryKiB || passes < 1 || passes > maxIterations || lanes < 1 {
-		return false
+		memory > maxMemoryKiB || passes < 1 || lanes < 1 {
+		return verifier{}
 	}
 	derive := argon2.IDKey
 	if fields[1] == "argon2i" {
 		derive = argon2.Key
 	}
-	return subtle.ConstantTimeCompare(derive([]byte(password), salt, passes, memory, lanes, uint32(len(key))), key) == 1
+	return verifier{
+		work: uint64(max(memory, 8*uint32(lanes))) * uint64(passes), // Argon2 takes at least 8 KiB a lane
+		matches: func(password string) bool {
+			return subtle.ConstantTimeCompare(derive([]byte(password), salt, passes, memory, lanes, uint32(len(key))), key) == 1
+		},
+	}
 }

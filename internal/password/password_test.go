@@ -13,6 +13,23 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
+func matches(stored, password string) bool { return read(stored).matches(password) }
+
+func TestWhichHashesAreModest(t *testing.T) {
+	argon := hashArgon2("secret")
+	for stored, want := range map[string]bool{
+		argon: true, "{SSHA}AAAA": true, "$2a$12$" + strings.Repeat("a", 53): true,
+		strings.Replace(argon, "m=19456,t=2", "m=65536,t=3", 1):          true,
+		strings.Replace(argon, "m=19456,t=2", "m=131072,t=10", 1):        false,
+		strings.Replace(argon, "m=19456,t=2,p=1", "m=0,t=9999,p=255", 1): false,
+		"$2a$13$" + strings.Repeat("a", 53):                              false,
+	} {
+		if IsModest(stored) != want {
+			t.Errorf("%s: modest is %t", stored, !want)
+		}
+	}
+}
+
 func TestBcryptInEachSpelling(t *testing.T) {
 	hashed, err := bcrypt.GenerateFromPassword([]byte("pässword"), bcrypt.MinCost)
 	if err != nil {

@@ -28,20 +28,20 @@ func (p *planner) match(record ldif.Record) error {
 	if err != nil {
 		return err
 	}
-	change := ldif.Record{IsChange: true, Line: record.Line}
 	switch {
 	case wanted.Values("objectClass").Contains("dynamicObject"), stored.Entry != nil && stored.isLeased():
 		p.note("left %s alone, since it is leased", wanted.DN)
 	case stored.Entry == nil:
-		change.DN = wanted.DN.String()
+		change := ldif.Record{Operation: schema.Operation{DN: wanted.DN.String()}, IsChange: true, Line: record.Line}
 		for name, values := range wanted.Attributes() {
 			change.Attributes = append(change.Attributes, schema.Attribute{Name: name, Values: values.Slice()})
 		}
 		p.Changes = append(p.Changes, change)
 	default:
-		change.Kind = schema.Modify
+		change := stored.change(schema.Modify)
+		change.Line = record.Line
 		if change.Modifications, err = p.difference(stored, wanted); len(change.Modifications) > 0 {
-			p.change(stored, change)
+			p.Changes = append(p.Changes, change)
 		}
 	}
 	return err
@@ -70,12 +70,13 @@ func (p *planner) declared(record ldif.Record) (schema.Entry, error) {
 	return draft.Entry(), err
 }
 
-// change adds a modify or delete that holds only while the entry is unchanged.
-func (p *planner) change(stored storedEntry, record ldif.Record) {
-	unchanged := ldapwire.EqualityAssertion("entryCSN", stored.GetAttributeValue("entryCSN"))
-	record.DN, record.IsChange = stored.DN, true
-	record.Controls = []ldif.Control{{OID: ldapwire.AssertionOID, Critical: true, Value: unchanged}}
-	p.Changes = append(p.Changes, record)
+// change starts a modify or delete that holds only while the entry is unchanged.
+func (e storedEntry) change(kind schema.OperationKind) ldif.Record {
+	unchanged := ldapwire.EqualityAssertion("entryCSN", e.GetAttributeValue("entryCSN"))
+	return ldif.Record{
+		Operation: schema.Operation{Kind: kind, DN: e.DN}, IsChange: true,
+		Controls: []ldif.Control{{OID: ldapwire.AssertionOID, Critical: true, Value: unchanged}},
+	}
 }
 
 func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []schema.Modification, err error) {

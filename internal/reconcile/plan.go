@@ -19,8 +19,8 @@ import (
 
 // Plan is what it takes to match a file.
 type Plan struct {
-	// Changes are adds and modifies, parents first, and then deletes, children
-	// first. Each asserts that its entry is still as it was read.
+	// Changes are in the order in which to make them. Each asserts that its
+	// entry is still as it was read.
 	Changes []ldif.Record
 	// Notes say what was left alone, and why.
 	Notes []string
@@ -133,6 +133,9 @@ func (p *planner) prune() error {
 	for _, dn := range []schema.DN{p.base, l.Services, l.Config, l.Nodes, l.Accounts, l.Groups, l.Admins, l.Replicators} {
 		p.need(dn)
 	}
+	// Deletes in the registry go first, to make room for what replaces them.
+	// Others go last: they may take away the author's rights.
+	var registryDeletes []ldif.Record
 	holdsLease := map[string]bool{}
 	for _, key := range slices.Backward(slices.Sorted(maps.Keys(p.stored))) {
 		switch entry := p.stored[key]; {
@@ -141,9 +144,12 @@ func (p *planner) prune() error {
 			if holdsLease[entry.dn.Parent().Key()] = true; !entry.isLeased() {
 				p.note("kept %s, which has leased entries below it", entry.DN)
 			}
+		case entry.dn.Within(l.Services):
+			registryDeletes = append(registryDeletes, entry.change(schema.Delete))
 		default:
-			p.change(entry, ldif.Record{Operation: schema.Operation{Kind: schema.Delete}})
+			p.Changes = append(p.Changes, entry.change(schema.Delete))
 		}
 	}
+	p.Changes = append(registryDeletes, p.Changes...)
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package store keeps entries, leases and the change log in one bbolt file.
-// It applies effects and knows no rules. docs/storage.md describes the format.
+// It applies effects and knows no rules. docs/architecture.md describes the format.
 package store
 
 import (
@@ -25,6 +25,9 @@ const fileName = "muster.db"
 
 // AdminPasswordPath returns where a data directory holds the generated password.
 func AdminPasswordPath(dir string) string { return filepath.Join(dir, "admin.password") }
+
+// AdminDNPath returns where a data directory says whose password that is.
+func AdminDNPath(dir string) string { return filepath.Join(dir, "admin.dn") }
 
 var (
 	metaBucket     = []byte("meta")

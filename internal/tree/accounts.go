@@ -43,7 +43,7 @@ func (t *Tree) Holder(claim Claim) *Node {
 // admins can make it so, or those to whom they gave ou=accounts.
 func (t *Tree) IsAccount(node *Node) bool {
 	return node.Has("userPassword") || node.Has("musterTsigKey") || node.Has("musterPrincipal") ||
-		node.Has("uid") && node.DN.Within(t.Accounts)
+		node.Has("uid") && node.DN.Parent().Equal(t.Accounts)
 }
 
 // Account returns the account with that uid: the one directly below
