@@ -1,8 +1,10 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/muster/internal/access"
@@ -114,15 +116,12 @@ func (u *update) touched(s *schema.Schema) access.Attributes {
 // prepare lets an add carry read-only attributes if it is from a dump.
 func (d *Directory) prepare(ctx context.Context, request Update, fromDump bool) (u *update, err error) {
 	u = &update{Update: request}
-	if u.dn, err = d.parseTarget(u.DN); err != nil {
+	if u.dn, err = d.ParseDN(u.DN); err != nil {
 		return nil, err
 	}
 	switch u.Kind {
 	case schema.Add:
-		u.edits = make([]schema.Edit, 0, len(u.Attributes))
-		for i := 0; err == nil && i < len(u.Attributes); i++ {
-			err = d.prepareEdit(ctx, u, schema.Modification{Attribute: u.Attributes[i]}, fromDump)
-		}
+		err = d.prepareAdd(ctx, u, fromDump)
 	case schema.Modify:
 		for i := 0; err == nil && i < len(u.Modifications); i++ {
 			err = d.prepareEdit(ctx, u, u.Modifications[i], false)
@@ -131,19 +130,44 @@ func (d *Directory) prepare(ctx context.Context, request Update, fromDump bool) 
 		u.newDN, err = d.prepareRename(u)
 	case schema.Delete:
 	}
-	return u, err
+	return u, cmp.Or(err, d.checkHeld(u.dn))
 }
 
-func (d *Directory) parseTarget(text string) (schema.DN, error) {
-	dn, err := d.ParseDN(text)
-	if err == nil && !dn.Within(d.Suffix()) {
-		err = result.Errorf(result.UnwillingToPerform, "this server holds only names below %s (--suffix)", d.Suffix())
+func (d *Directory) checkHeld(dn schema.DN) error {
+	if !dn.Within(d.Suffix()) {
+		return result.Errorf(result.UnwillingToPerform, "this server holds only names below %s (--suffix)", d.Suffix())
 	}
-	return dn, err
+	return nil
+}
+
+func (d *Directory) prepareAdd(ctx context.Context, u *update, fromDump bool) error {
+	switch {
+	case len(u.Attributes) == 0:
+		return result.Errorf(result.ProtocolError, "the entry to add has no attributes")
+	case !fromDump && (u.dn.IsRoot() || strings.EqualFold(u.dn.String(), schema.SubschemaDN)):
+		return result.Errorf(result.EntryAlreadyExists, "the root DSE and the schema exist already")
+	}
+	u.edits = make([]schema.Edit, 0, len(u.Attributes))
+	for _, attribute := range u.Attributes {
+		if err := d.prepareEdit(ctx, u, schema.Modification{Attribute: attribute}, fromDump); err != nil {
+			return err
+		}
+	}
+	given := make(map[schema.Description]bool, len(u.edits))
+	for _, edit := range u.edits {
+		if given[edit.Attribute] && !fromDump { // RFC 4512 section 2.2
+			return result.Errorf(result.AttributeOrValueExists, "%s is given twice; list its values together", edit.Attribute)
+		}
+		given[edit.Attribute] = true
+	}
+	return nil
 }
 
 func (d *Directory) prepareEdit(ctx context.Context, u *update, modification schema.Modification, fromDump bool) error {
 	edit, err := d.schema.Resolve(modification)
+	if err == nil && !fromDump { // the draft is checked anyway, and a dump is large
+		err = edit.Check()
+	}
 	if err != nil {
 		return err
 	}
@@ -183,12 +207,18 @@ func (d *Directory) prepareRename(u *update) (schema.DN, error) {
 	}
 	parent := u.dn.Parent()
 	if u.NewSuperior != nil {
-		if parent, err = d.parseTarget(*u.NewSuperior); err != nil {
+		if parent, err = d.ParseDN(*u.NewSuperior); err != nil {
 			return schema.DN{}, err
 		}
 	}
-	if u.dn.Equal(d.Suffix()) {
-		return schema.DN{}, result.Errorf(result.UnwillingToPerform, "the suffix cannot be renamed")
+	switch dn := rdn.Rebase(schema.DN{}, parent); {
+	case u.dn.Within(d.Suffix()) && !dn.Within(d.Suffix()):
+		return dn, result.Errorf(affectsMultipleDSAs, "an entry cannot be moved out of %s", d.Suffix())
+	case u.dn.Equal(d.Suffix()) || dn.Equal(d.Suffix()):
+		return dn, result.Errorf(result.UnwillingToPerform, "the suffix cannot be renamed or replaced")
+	default:
+		return dn, nil
 	}
-	return rdn.Rebase(schema.DN{}, parent), nil
 }
+
+const affectsMultipleDSAs result.Code = 71

@@ -74,14 +74,35 @@ func errExists(dn schema.DN) error {
 	return result.Errorf(result.EntryAlreadyExists, "the entry %s exists already", dn)
 }
 
+// draftOf returns the entry that an add describes, with the values of its RDN
+// (RFC 4511 section 4.7).
+func (tx *transaction) draftOf(dn schema.DN, u *update) (*schema.Draft, error) {
+	draft := tx.tree.Schema.NewDraft(dn)
+	if err := tx.edit(draft, u); err != nil {
+		return nil, err
+	}
+	for _, part := range dn.RDN() {
+		if draft.Contradicts(part) {
+			return nil, result.Errorf(result.NamingViolation, "%s takes a single value, and the entry's is not its RDN's %.80q", part.Name, part.Values[0])
+		}
+	}
+	return draft, draft.Rename(dn, false)
+}
+
+// refuseAdd reports a fault of the entry itself before one of its place, as
+// slapd does. So 68 means that only the name was in the way.
+func (v view) refuseAdd(draft *schema.Draft, u *update, misplaced error) error {
+	return cmp.Or(draft.Check(), v.assert(&tree.Node{Entry: draft.Entry()}, u.Assertion), misplaced)
+}
+
 func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
-	dn, parent, err := tx.place(v.rights, u.dn)
+	dn, parent, misplaced := tx.place(v.rights, u.dn)
+	draft, err := tx.draftOf(dn, u)
 	if err != nil {
 		return nil, err
 	}
-	draft := tx.tree.Schema.NewDraft(dn)
-	if err := cmp.Or(tx.edit(draft, u), draft.Rename(dn, false)); err != nil {
-		return nil, err
+	if misplaced != nil {
+		return nil, v.refuseAdd(draft, u, misplaced)
 	}
 	if err := cmp.Or(v.rights.CheckAdd(draft, u.touched(tx.tree.Schema)), tx.checkReferences(v.rights, u, schema.Entry{})); err != nil {
 		return nil, err
@@ -89,7 +110,7 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 	existing := tx.tree.Get(dn)
 	if existing != nil && !u.overwrites {
 		if !tx.isReplacedBy(existing, draft) {
-			return nil, errExists(dn)
+			return nil, v.refuseAdd(draft, u, errExists(dn))
 		}
 		draft.DN = existing.DN
 		for _, name := range []string{"structuralObjectClass", "entryUUID", "creatorsName", "createTimestamp", "entryCSN"} {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/muster/internal/tree"
+	"example.com/muster/result"
 	"example.com/muster/schema"
 )
 
@@ -181,6 +182,13 @@ type Comparison struct {
 // Compare answers a Comparison.
 func (d *Directory) Compare(who Identity, comparison Comparison) (bool, error) {
 	v, node, err := d.find(who, comparison.DN)
+	if result.Of(err).Code == result.NoSuchObject {
+		// A comparison that no entry could answer is the fault to report.
+		_, fault := d.schema.Compare(schema.Entry{}, comparison.Attribute, comparison.Value, nil)
+		if result.Of(fault).Code != result.NoSuchAttribute {
+			return false, fault
+		}
+	}
 	if err == nil {
 		err = v.assert(node, comparison.Assertion)
 	}

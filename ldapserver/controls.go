@@ -26,6 +26,8 @@ var controls = map[string]kinds{
 	ldapwire.PermissiveModifyOID: {ldapwire.Modify},
 }
 
+var valueless = []string{ldapwire.ManageDsaITOID, ldapwire.TreeDeleteOID, ldapwire.PermissiveModifyOID}
+
 // checkControls refuses the critical controls that do not apply, and drops the
 // others (RFC 4511 section 4.1.11).
 func checkControls(message *ldapwire.Message) error {
@@ -37,6 +39,8 @@ func checkControls(message *ldapwire.Message) error {
 		switch {
 		case repeated:
 			return result.Errorf(result.ProtocolError, "the control %s appears twice", control.OID)
+		case control.Value != "" && slices.Contains(valueless, control.OID):
+			return result.Errorf(result.ProtocolError, "the control %s takes no value", control.OID)
 		case known && (allowed == nil || slices.Contains(allowed, message.Kind)):
 			message.Controls = append(message.Controls, control)
 		case control.Critical:

@@ -13,16 +13,17 @@ type extension struct {
 	serve func(*operation) error
 	// ordered operations change the connection's state, so they run before the
 	// next request is read.
-	ordered bool
+	ordered   bool
+	valueless bool
 }
 
 var extensions = map[string]extension{
-	ldapwire.WhoAmIOID:           {serve: (*operation).whoAmI},
+	ldapwire.WhoAmIOID:           {serve: (*operation).whoAmI, valueless: true},
 	ldapwire.RefreshOID:          {serve: (*operation).refresh},
 	ldapwire.PasswordModifyOID:   {serve: (*operation).modifyPassword},
 	ldapwire.CancelOID:           {serve: (*operation).cancelSearch},
-	ldapwire.StartTLSOID:         {serve: (*operation).startTLS, ordered: true},
-	ldapwire.StartTransactionOID: {serve: (*operation).startTransaction, ordered: true},
+	ldapwire.StartTLSOID:         {serve: (*operation).startTLS, ordered: true, valueless: true},
+	ldapwire.StartTransactionOID: {serve: (*operation).startTransaction, ordered: true, valueless: true},
 	ldapwire.EndTransactionOID:   {serve: (*operation).endTransaction, ordered: true},
 }
 
@@ -30,6 +31,9 @@ func serveExtended(op *operation) error {
 	found, ok := extensions[op.Extended.OID]
 	if !ok { // RFC 4511 section 4.12
 		return result.Errorf(result.ProtocolError, "the extended operation %.80q is not supported", op.Extended.OID)
+	}
+	if found.valueless && op.Extended.Value != "" {
+		return result.Errorf(result.ProtocolError, "the extended operation %s takes no value", op.Extended.OID)
 	}
 	return found.serve(op)
 }

@@ -90,7 +90,11 @@ func (c *connection) resume(cookie string, request *ldapwire.SearchRequest) (*re
 	t := &c.pages
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	i := slices.IndexFunc(t.searches, func(search *pagedSearch) bool { return strconv.Itoa(search.cookie) == cookie })
+	number, err := strconv.Atoi(cookie)
+	if err != nil || number < 1 || number > t.issued {
+		return nil, result.Errorf(result.ProtocolError, "this connection was never given the paging cookie %.40q", cookie)
+	}
+	i := slices.IndexFunc(t.searches, func(search *pagedSearch) bool { return search.cookie == number })
 	if i < 0 {
 		return nil, result.Errorf(result.UnwillingToPerform,
 			"the paging cookie is not that of one of this connection's last %d paged searches", maxPagedSearches)

@@ -60,18 +60,22 @@ func (c *connection) assertSpecial(entry schema.Entry, assertion *schema.Filter)
 
 // searchSpecial returns nil if the entry does not match.
 func (c *connection) searchSpecial(entry schema.Entry, query directory.Query) (*schema.Entry, error) {
-	if entry.DN.IsRoot() && query.Scope != schema.BaseObject { // RFC 4512 section 5.1
+	switch {
+	case query.Scope == schema.BaseObject:
+	case entry.DN.IsRoot(): // RFC 4512 section 5.1
 		return nil, result.Errorf(result.NoSuchObject, "give a search base; this server holds %s", c.directory.Suffix())
+	default: // RFC 4512 section 4.4
+		return nil, result.Errorf(result.NoSuchObject, "the schema is read with the scope base")
 	}
 	s := c.directory.Schema()
 	if err := c.assertSpecial(entry, query.Assertion); err != nil {
 		return nil, err
 	}
-	if !query.Scope.Contains(entry.DN, entry.DN) || !s.Compile(query.Filter, nil).Match(entry) {
+	if !s.Compile(query.Filter, nil).Match(entry) {
 		return nil, nil
 	}
-	if query.Values != nil {
+	if entry = s.Select(query.Attributes, query.TypesOnly).Apply(entry, nil); query.Values != nil {
 		entry = s.Compile(*query.Values, nil).MatchingValues(entry)
 	}
-	return new(s.Select(query.Attributes, query.TypesOnly).Apply(entry, nil)), nil
+	return &entry, nil
 }

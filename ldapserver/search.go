@@ -123,7 +123,11 @@ func (op *operation) sendResults(r *results, count int) (more bool, err error) {
 	}
 	ctx, cancel := context.WithDeadline(op.ctx, deadline)
 	defer cancel()
-	op.response.Controls = slices.Clone(r.sorted)
+	defer func() {
+		if err == nil { // a failed search says nothing of its order
+			op.response.Controls = slices.Clone(r.sorted)
+		}
+	}()
 	for ; err == nil; count-- {
 		var entry schema.Entry
 		if entry, err = r.next(ctx); err != nil {

@@ -77,6 +77,8 @@ func (op *operation) endTransaction() error {
 	outcome, err := op.conn.directory.Apply(op.ctx, op.who, t.updates...)
 	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
 		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))
+		// Without the update's matchedDN: this request names no entry.
+		return result.Errorf(result.Of(err).Code, "%v", err)
 	}
 	var answers []ldapwire.UpdateControls
 	for i, reads := range outcome.Reads {

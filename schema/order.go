@@ -9,6 +9,7 @@ import (
 // Order sorts entries by one attribute (RFC 2891).
 type Order struct {
 	attribute Description
+	name      string
 	normalize converter
 	compare   func(a, b string) int
 	reverse   bool
@@ -21,7 +22,7 @@ func (s *Schema) Order(attribute, rule string, reverse bool) (Order, error) {
 	if err != nil {
 		return Order{}, result.Errorf(result.NoSuchAttribute, "cannot sort: %v", err)
 	}
-	o, t := Order{attribute: description, reverse: reverse}, description.Type
+	o, t := Order{attribute: description, name: description.String(), reverse: reverse}, description.Type
 	switch named := lookUp(s.rules, rule); {
 	case named != nil && named.use == orderingUse && named.appliesTo(t):
 		o.normalize, o.compare = named.normalize, named.compare
@@ -45,16 +46,12 @@ type SortKey struct {
 	present bool
 }
 
-// Key returns the entry's least value (RFC 2891 section 2.2).
+// Key returns the entry's least value (RFC 2891 section 2.2). Subtypes do not
+// count: a translation must not move a name in a list.
 func (o Order) Key(e Entry) (key SortKey) {
-	for name, values := range e.Attributes() {
-		if !o.attribute.covers(name) {
-			continue
-		}
-		for value := range values.All() {
-			if normal, ok := o.normalize(value); ok && (!key.present || o.compare(normal, key.least) < 0) {
-				key = SortKey{normal, true}
-			}
+	for value := range e.Values(o.name).All() {
+		if normal, ok := o.normalize(value); ok && (!key.present || o.compare(normal, key.least) < 0) {
+			key = SortKey{normal, true}
 		}
 	}
 	return key

@@ -1,6 +1,10 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/muster/result"
+)
 
 // Patch reverses Without: it returns e under the name of added, less the
 // values of removed and with those of added.
@@ -16,11 +20,25 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 	return draft.Entry()
 }
 
+// Check refuses values that no entry could hold together.
+func (e Edit) Check() error {
+	switch {
+	case len(e.Values) < 2 || e.Kind != AddValues && e.Kind != ReplaceValues:
+		return nil
+	case e.Attribute.Type.singleValue:
+		return result.Errorf(result.ConstraintViolation, "%s takes a single value, but has %.80q and %.80q", e.Attribute, e.Values[0], e.Values[1])
+	}
+	return (&draftAttribute{Description: e.Attribute}).add(e.Values)
+}
+
 // ApplyPermissively is Apply, except that adding a value that is there, or
-// deleting one that is not, does nothing.
+// deleting one that is not, does nothing, and a missing counter starts at zero.
 func (d *Draft) ApplyPermissively(edit Edit) error {
 	if edit.Kind == DeleteValues && d.find(edit.Attribute) < 0 {
 		return nil
+	}
+	if edit.Kind == IncrementValue && d.find(edit.Attribute) < 0 {
+		d.replace(edit.Attribute, []string{"0"})
 	}
 	if (edit.Kind == AddValues || edit.Kind == DeleteValues) && len(edit.Values) > 0 {
 		edit.Values = slices.DeleteFunc(slices.Clone(edit.Values), func(value string) bool {
@@ -33,8 +51,16 @@ func (d *Draft) ApplyPermissively(edit Edit) error {
 	return d.Apply(edit)
 }
 
+// Contradicts reports whether a part of an RDN is of a single-valued attribute
+// of which the draft has another value.
+func (d *Draft) Contradicts(part Attribute) bool {
+	description, err := d.schema.Describe(part.Name)
+	return err == nil && description.Type.singleValue && d.find(description) >= 0 && !d.contains(description, part.Values[0])
+}
+
 // MatchingValues returns the entry with only the values that the filter
-// matches, each taken alone (RFC 3876).
+// matches, each taken alone. An attribute stays even if none does (RFC 3876
+// section 2).
 func (m *Matcher) MatchingValues(e Entry) Entry {
 	keep := func(encoded string) string {
 		var kept []byte
@@ -42,9 +68,7 @@ func (m *Matcher) MatchingValues(e Entry) Entry {
 			matching := slices.DeleteFunc(values.Slice(), func(value string) bool {
 				return !m.Match(Entry{user: string(appendAttribute(nil, name, value))})
 			})
-			if len(matching) > 0 {
-				kept = appendAttribute(kept, name, matching...)
-			}
+			kept = appendAttribute(kept, name, matching...)
 		}
 		return string(kept)
 	}
