@@ -124,6 +124,9 @@ func (d *Directory) prepare(ctx context.Context, request Update, fromDump bool) 
 		err = d.prepareAdd(ctx, u, fromDump)
 	case schema.Modify:
 		for i := 0; err == nil && i < len(u.Modifications); i++ {
+			err = u.Modifications[i].Check()
+		}
+		for i := 0; err == nil && i < len(u.Modifications); i++ {
 			err = d.prepareEdit(ctx, u, u.Modifications[i], false)
 		}
 	case schema.Rename:
@@ -212,10 +215,12 @@ func (d *Directory) prepareRename(u *update) (schema.DN, error) {
 		}
 	}
 	switch dn := rdn.Rebase(schema.DN{}, parent); {
+	case !dn.Equal(u.dn) && (dn.Within(u.dn) || u.dn.Within(dn)):
+		return dn, result.Errorf(result.UnwillingToPerform, "%s cannot be moved below itself, nor take an ancestor's name", u.dn)
 	case u.dn.Within(d.Suffix()) && !dn.Within(d.Suffix()):
 		return dn, result.Errorf(affectsMultipleDSAs, "an entry cannot be moved out of %s", d.Suffix())
-	case u.dn.Equal(d.Suffix()) || dn.Equal(d.Suffix()):
-		return dn, result.Errorf(result.UnwillingToPerform, "the suffix cannot be renamed or replaced")
+	case u.dn.Equal(d.Suffix()):
+		return dn, result.Errorf(result.UnwillingToPerform, "the suffix cannot be renamed")
 	default:
 		return dn, nil
 	}

@@ -167,9 +167,6 @@ func (tx *transaction) rename(rights *access.Rights, before *tree.Node, u *updat
 	if err != nil {
 		return nil, err
 	}
-	if parent.DN.Within(before.DN) {
-		return nil, result.Errorf(result.UnwillingToPerform, "%s cannot be moved below itself", before.DN)
-	}
 	if !dn.Equal(before.DN) && tx.tree.Get(dn) != nil {
 		return nil, errExists(dn)
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -35,6 +36,8 @@ type diffGenerator struct {
 	*rand.Rand
 	// names are the entries that it may change.
 	names []string
+	// approximately is the sign of an approximate match.
+	approximately string
 }
 
 func diffPick[T comparable](g *diffGenerator, choices ...T) T { return choices[g.IntN(len(choices))] }
@@ -72,10 +75,11 @@ func (g *diffGenerator) item() string {
 	attribute, value := g.pair()
 	runes := []rune(value + "e")
 	start := g.IntN(len(runes))
-	piece := ldap.EscapeFilter(string(runes[start : start+1+g.IntN(len(runes)-start)]))
+	// For pieces with a space or a hyphen at an end, see "Spaces and hyphens in substrings".
+	piece := ldap.EscapeFilter(cmp.Or(strings.Trim(string(runes[start:start+1+g.IntN(len(runes)-start)]), " -"), "e"))
 	value = ldap.EscapeFilter(value)
 	return "(" + attribute + diffPick(g, "="+value, "="+value, "=*", "="+piece+"*", "=*"+piece, "=*"+piece+"*",
-		">="+value, "<="+value, "~="+value, ":="+value, ":dn:="+value, ":caseExactMatch:="+value) + ")"
+		">="+value, "<="+value, g.approximately+value, ":="+value, ":dn:="+value, ":caseExactMatch:="+value) + ")"
 }
 
 func (g *diffGenerator) attributes() (names []string) {
@@ -132,28 +136,35 @@ func (g *diffGenerator) write() diffRequest {
 }
 
 func TestDifferentialGenerated(t *testing.T) {
-	p, g := diffStart(t), &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0))}
-	p.succeed(diffScratchData()...)
+	p := diffStart(t)
+	p.resetScratch()
+	// The two make the same requests, but for the known difference "Approximate match".
+	forMuster := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0)), approximately: "~="}
+	forSlapd := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0)), approximately: "="}
 	codes := map[int]int{}
 	for range 500 {
-		g.names = nil
+		var names []string
 		for _, entry := range p.slapd.want(0, diffSearch(diffScratch, diffChildren, "(&)", "1.1")).entries {
-			g.names = append(g.names, entry.dn)
+			names = append(names, entry.dn)
 		}
-		if slices.Sort(g.names); len(g.names) == 0 {
-			g.names = []string{diffScratch}
+		if slices.Sort(names); len(names) == 0 {
+			names = []string{diffScratch}
 		}
-		codes[p.same(g.read())]++
-		write := g.write()
-		a, b := p.muster.do(write), p.slapd.do(write) // EXPLORE
-		if p.compare(write, a, b); (a.code == 0) != (b.code == 0) {
-			t.Log(g.names)
-			break
+		forMuster.names, forSlapd.names = names, names
+		for _, generate := range []func(*diffGenerator) diffRequest{(*diffGenerator).read, (*diffGenerator).write} {
+			r, want := generate(forMuster), p.slapd.do(generate(forSlapd))
+			if codes[want.code]++; want.code == 80 {
+				t.Logf("%s\nhas no answer to compare with: slapd failed inside (%s)", r.label, want.diagnosis)
+				continue
+			}
+			p.compare(r, p.muster.do(r), want)
 		}
-		codes[a.code]++
+		if t.Failed() {
+			t.FailNow() // the servers may hold different entries from here on
+		}
 	}
 	p.finish()
-	for _, code := range []int{0, 4, 5, 6, 16, 17, 20, 21, 32, 65, 66, 68, 122} {
+	for _, code := range []int{0, 4, 5, 6, 16, 17, 19, 20, 21, 32, 53, 65, 66, 68, 122} {
 		if codes[code] == 0 {
 			t.Errorf("no generated request got the result %d: %v", code, codes)
 		}

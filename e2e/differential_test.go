@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/muster/internal/testkit"
 )
 
 // diffPair is Muster and slapd with the same schema and data, bound as the admin.
@@ -19,7 +21,7 @@ type diffPair struct {
 
 func diffStart(t *testing.T) *diffPair {
 	t.Helper()
-	reference := newSlapd(t, "moduleload sssvlv\noverlay sssvlv\nsssvlv-maxperconn 100\nsssvlv-max 100").start()
+	reference := newSlapd(t, "moduleload sssvlv\noverlay sssvlv\nsssvlv-maxperconn 100\nsssvlv-max 100\ndatabase monitor").start()
 	s := serve(t, "--no-bootstrap", "--admin-password-file", writeFile(t, "password", slapdPassword))
 	p := &diffPair{t: t, muster: diffDial(t, s.url()), slapd: diffDial(t, reference.url)}
 	p.succeed(diffBind(adminDN, slapdPassword))
@@ -216,21 +218,35 @@ func TestDifferentialTransactions(t *testing.T) {
 			p.resetScratch()
 			p.scratch = false
 			end := diffRequest{label: fmt.Sprintf("commit (%t) after %s", commit, updates[len(updates)-1].label)}
-			p.compare(end, p.muster.transact(commit, updates...), p.slapd.transact(commit, updates...))
+			p.compare(end, p.muster.transact(commit, updates...), p.slapd.transactWith(p.awaitIdleSlapd, commit, updates...))
 			p.same(diffSearch(diffScratch, diffSub, "(objectClass=*)"))
 		}
 	}
 	p.finish()
 }
 
+// awaitIdleSlapd is needed because slapd 2.5 can crash if a transaction ends
+// while the thread that acknowledged an update is still running.
+func (p *diffPair) awaitIdleSlapd() {
+	testkit.WaitFor(p.t, "slapd to be idle", func() bool {
+		return p.slapd.want(0, diffRead("cn=Active,cn=Threads,cn=Monitor", "monitoredInfo")).entries[0].values("monitoredInfo") == "1"
+	})
+}
+
 // transact returns the answer to the end of a transaction (RFC 5805). If that
 // names a failed update, its value becomes the update's place in the list.
 func (c *diffConn) transact(commit bool, updates ...diffRequest) diffAnswer {
+	c.t.Helper()
+	return c.transactWith(func() {}, commit, updates...)
+}
+
+func (c *diffConn) transactWith(beforeEnd func(), commit bool, updates ...diffRequest) diffAnswer {
 	c.t.Helper()
 	begun := c.want(0, diffExtended(diffBeginOID))
 	for _, update := range updates {
 		c.want(0, update.in(begun.value))
 	}
+	beforeEnd()
 	end := c.do(diffEnd(begun.value, commit))
 	if end.code != 0 && end.value != "" {
 		end.value = fmt.Sprint("update ", diffNumber(diffDecode(end.value).Children[0])-begun.id)

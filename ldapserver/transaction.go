@@ -53,10 +53,13 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 		return t.spoiled
 	}
 	update, err := op.readUpdate()
-	if err == nil {
-		t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
+	if err != nil {
+		// A client that does not wait for each answer must not commit the rest.
+		t.spoiled = err
+		return err
 	}
-	return err
+	t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
+	return nil
 }
 
 func (op *operation) endTransaction() error {

@@ -20,6 +20,19 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 	return draft.Entry()
 }
 
+// Check refuses a modification that is wrong under any schema.
+func (m Modification) Check() error {
+	switch {
+	case m.Kind == AddValues && len(m.Values) == 0:
+		return result.Errorf(result.ProtocolError, "%.80s: there are no values to add", m.Name)
+	case m.Kind == IncrementValue && len(m.Values) != 1:
+		return result.Errorf(result.ProtocolError, "%.80s: an increment takes one value", m.Name)
+	case m.Kind < AddValues || m.Kind > IncrementValue:
+		return result.Errorf(result.ProtocolError, "unknown kind of modification %d", m.Kind)
+	}
+	return nil
+}
+
 // Check refuses values that no entry could hold together.
 func (e Edit) Check() error {
 	switch {

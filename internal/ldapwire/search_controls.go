@@ -68,6 +68,8 @@ type Persistence struct {
 	ChangesOnly, WantsControls bool
 }
 
+const anyChangeType = 1 | 2 | 4 | 8
+
 // changeType is the bit that stands for a kind of change.
 func changeType(kind schema.OperationKind) int {
 	return [...]int{schema.Add: 1, schema.Delete: 2, schema.Modify: 4, schema.Rename: 8}[kind]
@@ -82,6 +84,9 @@ func (p Persistence) Wants(kind schema.OperationKind) bool {
 func DecodePersistence(value string) (p Persistence, err error) {
 	err = decodeValue("persistent search control", value, func(d *ber.Decoder) {
 		p = Persistence{decodeCount(d, ber.Integer), d.Bool(ber.Boolean), d.Bool(ber.Boolean)}
+		if p.changeTypes&anyChangeType == 0 {
+			d.Fail(result.Errorf(result.ProtocolError, "the persistent search asks for no type of change"))
+		}
 	})
 	return p, err
 }
