@@ -156,13 +156,6 @@ func (d *Directory) prepareAdd(ctx context.Context, u *update, fromDump bool) er
 			return err
 		}
 	}
-	given := make(map[schema.Description]bool, len(u.edits))
-	for _, edit := range u.edits {
-		if given[edit.Attribute] && !fromDump { // RFC 4512 section 2.2
-			return result.Errorf(result.AttributeOrValueExists, "%s is given twice; list its values together", edit.Attribute)
-		}
-		given[edit.Attribute] = true
-	}
 	return nil
 }
 

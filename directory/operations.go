@@ -32,6 +32,11 @@ func (tx *transaction) edit(draft *schema.Draft, u *update) error {
 		apply = draft.ApplyPermissively
 	}
 	for _, requested := range u.edits {
+		if u.Kind == schema.Modify {
+			if err := draft.CheckMatchable(requested); err != nil {
+				return err
+			}
+		}
 		rewritten, err := tx.directory.rules.Edit(draft, requested, u.Kind == schema.Add)
 		for i := 0; err == nil && i < len(rewritten); i++ {
 			err = apply(rewritten[i])

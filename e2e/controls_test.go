@@ -170,6 +170,17 @@ func TestTransactionsWithLdapmodify(t *testing.T) {
 	wantState(0, "51")
 }
 
+func TestTransactionsOfMovesAndDeletes(t *testing.T) {
+	_, c := controlServe(t)
+	updates := []diffRequest{diffDelete(diffLeaf), diffRename(diffTemp, "uid=moved", true, diffBranch)}
+	all := diffSearch(diffScratch, diffSub, "(&)", "*", "+")
+	before := c.want(0, all).lines(true)
+	diffEqual(t, "the failed commit", c.transact(true, append(updates, diffDelete(diffTemp))...).summary(), "32 update 3")
+	diffEqualList(t, "the entries", c.want(0, all).lines(true), before...)
+	diffEqual(t, "the commit", c.transact(true, updates...).code, 0)
+	diffEqualList(t, "the branch", c.want(0, diffSearch(diffBranch, diffOne, "(&)")).names(), "uid=moved")
+}
+
 func TestTransactionIsSeenWholeOrNotAtAll(t *testing.T) {
 	s, c := controlServe(t)
 	reader, pair := diffDialAdmin(s), diffSearch(suffix, diffSub, "(|(uid=temp)(uid=bob))", "uidNumber")

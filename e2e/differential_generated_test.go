@@ -36,8 +36,9 @@ type diffGenerator struct {
 	*rand.Rand
 	// names are the entries that it may change.
 	names []string
-	// approximately is the sign of an approximate match.
-	approximately string
+	// forSlapd spells out what Muster makes of a request, where the known
+	// differences "Approximate match" and "Attribute given twice" apply.
+	forSlapd bool
 }
 
 func diffPick[T comparable](g *diffGenerator, choices ...T) T { return choices[g.IntN(len(choices))] }
@@ -77,9 +78,12 @@ func (g *diffGenerator) item() string {
 	start := g.IntN(len(runes))
 	// For pieces with a space or a hyphen at an end, see "Spaces and hyphens in substrings".
 	piece := ldap.EscapeFilter(cmp.Or(strings.Trim(string(runes[start:start+1+g.IntN(len(runes)-start)]), " -"), "e"))
-	value = ldap.EscapeFilter(value)
+	value, approximately := ldap.EscapeFilter(value), "~="
+	if g.forSlapd {
+		approximately = "="
+	}
 	return "(" + attribute + diffPick(g, "="+value, "="+value, "=*", "="+piece+"*", "=*"+piece, "=*"+piece+"*",
-		">="+value, "<="+value, g.approximately+value, ":="+value, ":dn:="+value, ":caseExactMatch:="+value) + ")"
+		">="+value, "<="+value, approximately+value, ":="+value, ":dn:="+value, ":caseExactMatch:="+value) + ")"
 }
 
 func (g *diffGenerator) attributes() (names []string) {
@@ -115,11 +119,21 @@ func (g *diffGenerator) read() diffRequest {
 	}.request()
 }
 
+func (g *diffGenerator) add() diffRequest {
+	lines := []string{"objectClass: inetOrgPerson" + diffPick(g, "", "|extensibleObject"), "cn: Ann", "sn: Lee"}
+	attribute, value := g.pair()
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, attribute+":") }); i >= 0 && g.forSlapd {
+		lines[i] += "|" + value
+	} else {
+		lines = append(lines, attribute+": "+value)
+	}
+	return diffAdd(g.rdn()+","+g.name(), lines...)
+}
+
 func (g *diffGenerator) write() diffRequest {
 	switch g.IntN(10) {
 	case 0, 1, 2:
-		attribute, value := g.pair()
-		return diffAdd(g.rdn()+","+g.name(), "objectClass: inetOrgPerson"+diffPick(g, "", "|extensibleObject"), "cn: Ann", "sn: Lee", attribute+": "+value)
+		return g.add()
 	case 3:
 		return diffDelete(g.name())
 	case 4:
@@ -138,9 +152,8 @@ func (g *diffGenerator) write() diffRequest {
 func TestDifferentialGenerated(t *testing.T) {
 	p := diffStart(t)
 	p.resetScratch()
-	// The two make the same requests, but for the known difference "Approximate match".
-	forMuster := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0)), approximately: "~="}
-	forSlapd := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0)), approximately: "="}
+	forMuster := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0))}
+	forSlapd := &diffGenerator{Rand: rand.New(rand.NewPCG(*diffSeed, 0)), forSlapd: true}
 	codes := map[int]int{}
 	for range 500 {
 		var names []string

@@ -14,6 +14,8 @@ func diffAllowFor(r diffRequest, muster, slapd diffAnswer) (diffAnswer, diffAnsw
 	switch {
 	case slapd.diagnosis == "new superior not found": // "Missing new superior"
 		muster.matchedDN = ""
+	case slapd.code == 64 && strings.HasPrefix(r.label, "modify "): // "Removing the RDN's value"
+		slapd.code = 67
 	case strings.Contains(r.label, diffPermissiveOID) && slapd.code == 16 && slapd.diagnosis == "": // "Permissive delete of a missing value"
 		slapd.code = 0
 	case strings.Contains(r.label, diffValuesOID): // "Attribute without matched values"
@@ -56,6 +58,8 @@ func diffKnownDifferences() []diffKnown {
 		diffDiffers("Sort that cannot be done", "0 uid=ada sort 16", "16", ada.with(diffSort("noSuchType").optional())),
 		diffDiffers("Sort without an ordering rule", "0 uid=ada sort 0", "18", ada.with(diffSort("cn"))),
 		diffDiffers("Missing new superior", "32 matched ou=scratch", "32", diffRename(diffTemp, "uid=temp", true, "ou=missing,"+diffScratch)),
+		diffDiffers("Removing the RDN's value", "67", "64", diffModify(diffTemp, "=uid: other")),
+		diffDiffers("Attribute given twice", "0", "20", diffAdd(diffNew, append(person, "sn: Twice")...)),
 		diffDiffers("Options in a DN", "34", "0", diffAdd("cn;lang-de=new,"+diffScratch, person...)),
 		diffDiffers("Certificates", "0", "21", diffAdd(diffNew, append(person, "userCertificate;binary: nonsense")...)),
 		diffDiffers("Clear passwords", "5", "6", diffModify(diffTemp, "=userPassword: clear"), diffCompare(diffTemp, "userPassword", "clear")),

@@ -199,6 +199,8 @@ func diffJoin(pages []diffAnswer) diffAnswer {
 	return all
 }
 
+// slapd 2.5 crashes on a move in a transaction, and fails on the delete of an
+// only child, so TestTransactionsOfMovesAndDeletes has those.
 func TestDifferentialTransactions(t *testing.T) {
 	p := diffStart(t)
 	child := diffAdd("ou=child,ou=new,"+diffScratch, "objectClass: organizationalUnit", "ou: child")
@@ -207,7 +209,6 @@ func TestDifferentialTransactions(t *testing.T) {
 		{parent, child},
 		{parent, diffModify(diffTemp, "^uidNumber: 5"), diffModify(diffTemp, "^uidNumber: 5"), diffDelete(diffTemp)},
 		{diffModify(diffTemp, "^uidNumber: 5"), diffModify(diffTemp, "^uidNumber: 5")},
-		{parent, diffRename(diffTemp, "uid=moved", true, "ou=new,"+diffScratch)},
 		{parent, parent},
 		{child, parent},
 		{diffModify(diffTemp, "=sn: Changed"), diffDelete(diffBranch)},
@@ -229,7 +230,7 @@ func TestDifferentialTransactions(t *testing.T) {
 // while the thread that acknowledged an update is still running.
 func (p *diffPair) awaitIdleSlapd() {
 	testkit.WaitFor(p.t, "slapd to be idle", func() bool {
-		return p.slapd.want(0, diffRead("cn=Active,cn=Threads,cn=Monitor", "monitoredInfo")).entries[0].values("monitoredInfo") == "1"
+		return p.slapd.valueOf("cn=Active,cn=Threads,cn=Monitor", "monitoredInfo") == "1"
 	})
 }
 

@@ -8,7 +8,7 @@ func diffAdds() (requests []diffRequest) {
 	for _, more := range []string{
 		"description: plain", "DESCRIPTION: a|b", "2.5.4.13: by OID", "description: a|A", "description: a  b|a b", "description: ", "description:  ", "description",
 		"description: \xff", "description;lang-de: x", "description;LANG-DE;lang-at: x", "description;x-unknown: x", "description;binary: x", "description;lang-: x",
-		"sn: Twice", "sn: new", "noSuchType: x", "c_n: x", "host: not-allowed", "displayName: a|b", "mail: ä@example.org", "mail: ", "seeAlso: nonsense",
+		"sn: new", "noSuchType: x", "c_n: x", "host: not-allowed", "displayName: a|b", "mail: ä@example.org", "mail: ", "seeAlso: nonsense",
 		"seeAlso: ", "seeAlso: noSuchType=x", "telephoneNumber: ☎", "telephoneNumber: 1 2|1-2", "x121Address: abc", "postalAddress: a$b", "jpegPhoto: ",
 		"jpegPhoto: a|a", "x500UniqueIdentifier: '012'B", "preferredDeliveryMethod: pigeon", "preferredDeliveryMethod: telex $ any",
 		"facsimileTelephoneNumber: +1 555 0100$fineResolution", "userPassword: " + diffHash,
@@ -64,6 +64,7 @@ func diffModifies() (requests []diffRequest) {
 	return append(requests, diffModify(diffTemp))
 }
 
+// An RDN of an operational attribute is missing here: slapd 2.5 crashes on it.
 func diffDeletesAndRenames() (requests []diffRequest) {
 	for _, deleteOld := range []bool{false, true} {
 		for _, rdn := range []string{

@@ -49,11 +49,19 @@ func (s *Schema) IsA(class, ancestor string) bool {
 // Check holds the entry to its classes and its name (RFC 4512 sections 2.3
 // and 2.4), and sets its structuralObjectClass, which may never change.
 func (d *Draft) Check() error {
+	for _, a := range d.attributes {
+		if err := checkSingle(a.Description, a.values); err != nil {
+			return err
+		}
+	}
 	var classes []*objectClass
 	for _, name := range d.Values("objectClass") {
 		class := d.schema.classes[name]
 		if class == nil {
 			return result.Errorf(result.ObjectClassViolation, "%.80q is not a class in the schema", name)
+		}
+		if class.name == "subschema" {
+			return result.Errorf(result.ObjectClassViolation, "only %s is of the class subschema", SubschemaDN)
 		}
 		classes = append(classes, class)
 	}
@@ -130,9 +138,6 @@ func (d *Draft) checkContent(classes []*objectClass) error {
 		}
 	}
 	for _, a := range d.attributes {
-		if a.Type.singleValue && len(a.values) > 1 {
-			return result.Errorf(result.ConstraintViolation, "%s takes a single value, but has %.80q and %.80q", a, a.values[0], a.values[1])
-		}
 		allows := func(class *objectClass) bool { _, ok := class.required[a.Type]; return ok }
 		if !a.Type.operational && !extensible && !slices.ContainsFunc(classes, allows) {
 			return result.Errorf(result.ObjectClassViolation, "none of the entry's classes allows the attribute %s", a.Type.name)

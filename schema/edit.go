@@ -17,6 +17,9 @@ type Edit struct {
 // Resolve checks a modification against the schema, and puts its values in
 // the form in which they are stored.
 func (s *Schema) Resolve(m Modification) (Edit, error) {
+	if err := m.Check(); err != nil {
+		return Edit{}, err
+	}
 	description, err := s.Describe(m.Name)
 	if err != nil {
 		return Edit{}, err
@@ -27,6 +30,9 @@ func (s *Schema) Resolve(m Modification) (Edit, error) {
 	}
 	if strings.Contains(description.options+";", "-;") {
 		return Edit{}, result.Errorf(result.UndefinedAttributeType, "%s: a language range cannot be stored", description)
+	}
+	if m.Kind == IncrementValue && t.syntax.oid != standardSyntax+"27" {
+		return Edit{}, result.Errorf(result.ConstraintViolation, "%s is not an integer, so it cannot be incremented", description)
 	}
 	edit := Edit{Kind: m.Kind, Attribute: description, Values: make([]string, len(m.Values))}
 	for i, value := range m.Values {
@@ -58,18 +64,14 @@ func (d *Draft) Apply(edit Edit) error {
 	}
 	switch edit.Kind {
 	case AddValues:
-		if len(edit.Values) == 0 {
-			return result.Errorf(result.ProtocolError, "%s: there are no values to add", edit.Attribute)
-		}
 		return d.add(edit)
 	case DeleteValues:
 		return d.delete(edit)
 	case ReplaceValues:
 		return d.replaceChecked(edit)
-	case IncrementValue:
+	default:
 		return d.increment(edit)
 	}
-	return result.Errorf(result.ProtocolError, "unknown kind of modification %d", edit.Kind)
 }
 
 func (d *Draft) add(edit Edit) error {
@@ -126,12 +128,6 @@ func (d *Draft) delete(edit Edit) error {
 }
 
 func (d *Draft) increment(edit Edit) error {
-	if len(edit.Values) != 1 {
-		return result.Errorf(result.ProtocolError, "%s: an increment takes one value", edit.Attribute)
-	}
-	if edit.Attribute.Type.syntax.oid != standardSyntax+"27" {
-		return result.Errorf(result.ConstraintViolation, "%s is not an integer, so it cannot be incremented", edit.Attribute)
-	}
 	i := d.find(edit.Attribute)
 	if i < 0 {
 		return result.Errorf(result.NoSuchAttribute, "the entry has no attribute %s", edit.Attribute)

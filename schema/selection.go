@@ -27,6 +27,7 @@ func (s *Schema) Select(attributes []string, typesOnly bool) Selection {
 		case strings.HasPrefix(name, "@"):
 			if class := lookUp(s.classes, name[1:]); class != nil && !slices.Contains(expanded, class) {
 				expanded = append(expanded, class)
+				selection.allUser = selection.allUser || class.name == "extensibleObject" // RFC 4512 section 4.3
 				for t := range class.required {
 					selection.name(Description{Type: t})
 				}

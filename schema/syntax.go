@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -58,7 +59,7 @@ func (s *Schema) builtInSyntaxes() []*syntax {
 		{oid: std + "11", name: "Country String", accept: where(func(v string) bool { return len(v) == 2 && isPrintable(v) })},
 		{oid: std + "12", name: "DN", accept: s.tidyDN, holdsDN: true},
 		{oid: std + "13", name: "Data Quality", accept: text},
-		{oid: std + "14", name: "Delivery Method", accept: printableList},
+		{oid: std + "14", name: "Delivery Method", accept: where(isDeliveryMethod)},
 		{oid: std + "15", name: "Directory String", accept: text},
 		{oid: std + "16", name: "DIT Content Rule Description", accept: text},
 		{oid: std + "17", name: "DIT Structure Rule Description", accept: text},
@@ -154,6 +155,17 @@ func isNumericOID(value string) bool {
 func isBitString(value string) bool {
 	return len(value) >= 3 && value[0] == '\'' && strings.HasSuffix(value, "'B") &&
 		strings.Trim(value[1:len(value)-2], "01") == ""
+}
+
+// isDeliveryMethod is RFC 4517 section 3.3.5.
+func isDeliveryMethod(value string) bool {
+	methods := []string{"any", "mhs", "physical", "telex", "teletex", "g3fax", "g4fax", "ia5", "videotex", "telephone"}
+	for method := range strings.SplitSeq(strings.ToLower(value), "$") {
+		if !slices.Contains(methods, strings.Trim(method, " ")) {
+			return false
+		}
+	}
+	return true
 }
 
 func isNetgroupTriple(value string) bool {
