@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/testkit"
 )
 
 // controlServe starts a server with the entries of diffData and diffScratchData.
@@ -117,6 +119,15 @@ func TestPagingCookies(t *testing.T) {
 
 	limited := diffJoin(c.pages(2, diffQuery{base: diffPeople, scope: diffOne, filter: "(&)", sizeLimit: 4}.request()))
 	diffEqual(t, "the result and page sizes under a size limit", fmt.Sprint(limited.code, limited.value), "4 2 2")
+}
+
+func TestPagingOutlastsItsSnapshot(t *testing.T) {
+	_, c := controlServe(t, "--snapshot-timeout", "1s")
+	all := diffSearch(suffix, diffSub, "(&)", "1.1")
+	cookie := c.want(0, all.with(diffPaging(1, ""))).cookie()
+	c.want(0, controlLeased(diffNew, 2))
+	testkit.WaitFor(t, "two seconds to pass", func() bool { return c.do(diffRead(diffNew)).code == 32 })
+	c.want(11, all.with(diffPaging(1, cookie)))
 }
 
 func TestTreeDelete(t *testing.T) {

@@ -143,7 +143,13 @@ func (g *diffGenerator) write() diffRequest {
 	case 6:
 		return diffModify(g.name(), g.change(), g.change())
 	case 7:
-		return diffModify(g.name(), g.change()).with(diffPick(g, diffFlag(diffPermissiveOID), diffAssert(g.filter(1)), diffPostRead("*")))
+		change, control := g.change(), diffPick(g, diffFlag(diffPermissiveOID), diffAssert(g.filter(1)), diffPostRead("*"))
+		if control.oid == diffPermissiveOID && change[0] == '-' {
+			// With a second value, "Permissive delete of a missing value" would
+			// leave the servers with different entries.
+			change, _, _ = strings.Cut(change, "|")
+		}
+		return diffModify(g.name(), change).with(control)
 	default:
 		return diffModify(g.name(), g.change())
 	}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/muster/result"
 )
@@ -60,7 +61,7 @@ func (d *Draft) Check() error {
 		if class == nil {
 			return result.Errorf(result.ObjectClassViolation, "%.80q is not a class in the schema", name)
 		}
-		if class.name == "subschema" {
+		if class.name == "subschema" && !strings.EqualFold(d.DN.String(), SubschemaDN) {
 			return result.Errorf(result.ObjectClassViolation, "only %s is of the class subschema", SubschemaDN)
 		}
 		classes = append(classes, class)
