@@ -36,15 +36,12 @@ func (p *diffPair) finish() {
 	p.t.Logf("%d requests compared", p.compared)
 }
 
-// same requires the same answers from both servers, and returns the last code.
-func (p *diffPair) same(requests ...diffRequest) (code int) {
+// same requires the same answers from both servers.
+func (p *diffPair) same(requests ...diffRequest) {
 	p.t.Helper()
 	for _, r := range requests {
-		got := p.muster.do(r)
-		p.compare(r, got, p.slapd.do(r))
-		code = got.code
+		p.compare(r, p.muster.do(r), p.slapd.do(r))
 	}
-	return code
 }
 
 func (p *diffPair) succeed(requests ...diffRequest) {
