@@ -53,10 +53,13 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 		return t.spoiled
 	}
 	update, err := op.readUpdate()
-	if err == nil {
-		t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
+	if err != nil {
+		// A client that does not wait for each answer must not commit the rest.
+		t.spoiled = err
+		return err
 	}
-	return err
+	t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
+	return nil
 }
 
 func (op *operation) endTransaction() error {
@@ -77,6 +80,8 @@ func (op *operation) endTransaction() error {
 	outcome, err := op.conn.directory.Apply(op.ctx, op.who, t.updates...)
 	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
 		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))
+		// Without the update's matchedDN: this request names no entry.
+		return result.Errorf(result.Of(err).Code, "%v", err)
 	}
 	var answers []ldapwire.UpdateControls
 	for i, reads := range outcome.Reads {

@@ -17,10 +17,13 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 }
 
 // ApplyPermissively is Apply, except that adding a value that is there, or
-// deleting one that is not, does nothing.
+// deleting one that is not, does nothing, and a missing counter starts at zero.
 func (d *Draft) ApplyPermissively(edit Edit) error {
 	if edit.Kind == DeleteValues && d.find(edit.Attribute) < 0 {
 		return nil
+	}
+	if edit.Kind == IncrementValue && d.find(edit.Attribute) < 0 {
+		d.replace(edit.Attribute, []string{"0"})
 	}
 	if (edit.Kind == AddValues || edit.Kind == DeleteValues) && len(edit.Values) > 0 {
 		edit.Values = slices.DeleteFunc(slices.Clone(edit.Values), func(value string) bool {
@@ -34,7 +37,8 @@ func (d *Draft) ApplyPermissively(edit Edit) error {
 }
 
 // MatchingValues returns the entry with only the values that the filter
-// matches, each taken alone (RFC 3876).
+// matches, each taken alone. An attribute stays even if none does (RFC 3876
+// section 2).
 func (m *Matcher) MatchingValues(e Entry) Entry {
 	keep := func(encoded string) string {
 		var kept []byte
@@ -42,9 +46,7 @@ func (m *Matcher) MatchingValues(e Entry) Entry {
 			matching := slices.DeleteFunc(values.Slice(), func(value string) bool {
 				return !m.Match(Entry{user: string(appendAttribute(nil, name, value))})
 			})
-			if len(matching) > 0 {
-				kept = appendAttribute(kept, name, matching...)
-			}
+			kept = appendAttribute(kept, name, matching...)
 		}
 		return string(kept)
 	}
