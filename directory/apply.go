@@ -62,8 +62,8 @@ func (d *Directory) Apply(ctx context.Context, who Identity, updates ...Update) 
 	prepared := make([]*update, len(updates))
 	for i, u := range updates {
 		var err error
-		if prepared[i], err = d.prepare(ctx, u, false); err == nil {
-			err = d.findStoredPasswords(ctx, who, prepared[i])
+		if prepared[i], err = d.prepare(u, false); err == nil {
+			err = d.preparePasswords(ctx, who, prepared[i])
 		}
 		if err != nil {
 			return Outcome{}, &UpdateError{i, err}
@@ -97,6 +97,9 @@ type update struct {
 	overwrites bool
 	// newDN is where a rename leads.
 	newDN schema.DN
+	// unhashed is set if the author could not write the passwords, which were
+	// therefore left as they came.
+	unhashed bool
 }
 
 // touched returns the attribute types that the update writes.
@@ -114,20 +117,20 @@ func (u *update) touched(s *schema.Schema) access.Attributes {
 }
 
 // prepare lets an add carry read-only attributes if it is from a dump.
-func (d *Directory) prepare(ctx context.Context, request Update, fromDump bool) (u *update, err error) {
+func (d *Directory) prepare(request Update, fromDump bool) (u *update, err error) {
 	u = &update{Update: request}
 	if u.dn, err = d.ParseDN(u.DN); err != nil {
 		return nil, err
 	}
 	switch u.Kind {
 	case schema.Add:
-		err = d.prepareAdd(ctx, u, fromDump)
+		err = d.prepareAdd(u, fromDump)
 	case schema.Modify:
 		for i := 0; err == nil && i < len(u.Modifications); i++ {
 			err = u.Modifications[i].Check()
 		}
 		for i := 0; err == nil && i < len(u.Modifications); i++ {
-			err = d.prepareEdit(ctx, u, u.Modifications[i], false)
+			err = d.prepareEdit(u, u.Modifications[i], false)
 		}
 	case schema.Rename:
 		u.newDN, err = d.prepareRename(u)
@@ -143,7 +146,7 @@ func (d *Directory) checkHeld(dn schema.DN) error {
 	return nil
 }
 
-func (d *Directory) prepareAdd(ctx context.Context, u *update, fromDump bool) error {
+func (d *Directory) prepareAdd(u *update, fromDump bool) error {
 	switch {
 	case len(u.Attributes) == 0:
 		return result.Errorf(result.ProtocolError, "the entry to add has no attributes")
@@ -152,14 +155,14 @@ func (d *Directory) prepareAdd(ctx context.Context, u *update, fromDump bool) er
 	}
 	u.edits = make([]schema.Edit, 0, len(u.Attributes))
 	for _, attribute := range u.Attributes {
-		if err := d.prepareEdit(ctx, u, schema.Modification{Attribute: attribute}, fromDump); err != nil {
+		if err := d.prepareEdit(u, schema.Modification{Attribute: attribute}, fromDump); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Directory) prepareEdit(ctx context.Context, u *update, modification schema.Modification, fromDump bool) error {
+func (d *Directory) prepareEdit(u *update, modification schema.Modification, fromDump bool) error {
 	edit, err := d.schema.Resolve(modification)
 	if err == nil && !fromDump { // the draft is checked anyway, and a dump is large
 		err = edit.Check()
@@ -174,10 +177,6 @@ func (d *Directory) prepareEdit(ctx context.Context, u *update, modification sch
 		return result.Errorf(result.ConstraintViolation, "entryTtl is changed by the refresh operation, not by a modify")
 	case t.ReadOnly() && !fromDump:
 		return result.Errorf(result.ConstraintViolation, "%s is kept by the server and cannot be written", t.Name())
-	case t.Is("userPassword") && edit.Kind != schema.DeleteValues:
-		if err := d.hashPasswords(ctx, edit.Values); err != nil {
-			return err
-		}
 	}
 	u.edits = append(u.edits, edit)
 	return nil
@@ -211,12 +210,10 @@ func (d *Directory) prepareRename(u *update) (schema.DN, error) {
 	case !dn.Equal(u.dn) && (dn.Within(u.dn) || u.dn.Within(dn)):
 		return dn, result.Errorf(result.UnwillingToPerform, "%s cannot be moved below itself, nor take an ancestor's name", u.dn)
 	case u.dn.Within(d.Suffix()) && !dn.Within(d.Suffix()):
-		return dn, result.Errorf(affectsMultipleDSAs, "an entry cannot be moved out of %s", d.Suffix())
+		return dn, result.Errorf(result.AffectsMultipleDSAs, "an entry cannot be moved out of %s", d.Suffix())
 	case u.dn.Equal(d.Suffix()):
 		return dn, result.Errorf(result.UnwillingToPerform, "the suffix cannot be renamed")
 	default:
 		return dn, nil
 	}
 }
-
-const affectsMultipleDSAs result.Code = 71

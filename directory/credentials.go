@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"example.com/muster/schema"
 )
 
-// maxPasswords bounds the hashing that one edit, or one bind, can ask for.
+// maxPasswords bounds the hashing that one update, or one bind, can ask for.
 const maxPasswords = 8
 
 var (
@@ -21,46 +22,47 @@ var (
 	errEmptyPassword = result.Errorf(result.ConstraintViolation, "userPassword cannot be empty")
 )
 
-// hashPasswords replaces the clear values that are to be stored.
-func (d *Directory) hashPasswords(ctx context.Context, values []string) (err error) {
-	if len(values) > maxPasswords {
-		return errManyPasswords
+func isPasswordEdit(edit schema.Edit) bool { return edit.Attribute.Type.Is("userPassword") }
+
+// preparePasswords hashes outside the writer, and only for who may write the result.
+func (d *Directory) preparePasswords(ctx context.Context, who Identity, u *update) error {
+	if !slices.ContainsFunc(u.edits, isPasswordEdit) {
+		return nil
 	}
-	for i, value := range values {
-		if value == "" {
-			return errEmptyPassword
-		}
-		if !password.IsHashed(value) {
-			if values[i], err = d.passwords.Hash(ctx, value); err != nil {
-				return err
-			}
-		}
+	v := d.viewOf(d.Snapshot(), who)
+	if u.unhashed = !v.rights.MaySetPassword(u.dn); u.unhashed {
+		return nil // the write path finds the right refusal
 	}
-	return nil
+	var stored schema.Values
+	if node := v.tree.Get(u.dn); node != nil {
+		stored = node.Values("userPassword")
+	}
+	return d.hashPasswords(ctx, u, stored, v.rights.IsAdmin())
 }
 
-// findStoredPasswords serves clients that change a password by deleting the
-// old one in the clear. Only who may set the password gets to try a value.
-func (d *Directory) findStoredPasswords(ctx context.Context, who Identity, u *update) error {
+// hashPasswords replaces clear values: one to store by its hash, and one to
+// delete, as clients do to prove that they know it, by the stored value.
+func (d *Directory) hashPasswords(ctx context.Context, u *update, stored schema.Values, anyCost bool) (err error) {
+	count := 0
 	for _, edit := range u.edits {
-		if edit.Kind != schema.DeleteValues || !edit.Attribute.Type.Is("userPassword") {
-			continue
-		}
-		v, node, err := d.find(who, u.DN)
-		if err != nil || !v.rights.MaySetPassword(node) || len(edit.Values) > maxPasswords {
-			return nil // the write path refuses it
-		}
-		for i, value := range edit.Values {
-			match, err := d.passwords.Match(ctx, node.Values(edit.Attribute.String()).Slice(), value)
-			if err != nil {
-				return err
-			}
-			if match != "" {
-				edit.Values[i] = match
+		for i := 0; isPasswordEdit(edit) && err == nil && i < len(edit.Values); i++ {
+			value := edit.Values[i]
+			switch count++; {
+			case count > 2*maxPasswords: // each of them deleted and added
+				return errManyPasswords
+			case edit.Kind == schema.DeleteValues:
+				edit.Values[i], err = d.passwords.Match(ctx, stored.Slice(), value)
+				edit.Values[i] = cmp.Or(edit.Values[i], value)
+			case value == "":
+				return errEmptyPassword
+			case !password.IsHashed(value):
+				edit.Values[i], err = d.passwords.Hash(ctx, value)
+			case !anyCost && !password.IsModest(value):
+				return result.Errorf(result.ConstraintViolation, "userPassword: only admins may store a hash that is this costly to verify")
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 // SetPassword replaces an entry's passwords by a new one (RFC 3062). The entry
@@ -73,15 +75,15 @@ func (d *Directory) SetPassword(ctx context.Context, who Identity, name, old, re
 	if name == "" {
 		name = self.String()
 	}
-	if dn, err := d.ParseDN(name); err == nil && dn.Equal(d.admin) {
-		return result.Errorf(result.UnwillingToPerform, "the admin's password is in a file; change that and restart the server")
-	}
-	v, node, err := d.find(who, name)
-	switch {
+	dn, err := d.ParseDN(name)
+	switch v := d.viewOf(d.Snapshot(), who); {
 	case err != nil:
 		return err
-	case !v.rights.MaySetPassword(node):
-		return result.Errorf(result.InsufficientAccessRights, "only admins set the passwords of others")
+	case dn.Equal(d.admin):
+		return result.Errorf(result.UnwillingToPerform, "the admin's password is in a file; change that and restart the server")
+	case !v.rights.MaySetPassword(dn):
+		_, err := v.rights.Find(dn)
+		return cmp.Or(err, result.Errorf(result.InsufficientAccessRights, "only admins set the passwords of others"))
 	case replacement == "":
 		return errEmptyPassword
 	case old != "":

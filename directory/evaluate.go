@@ -41,6 +41,9 @@ func (tx *transaction) apply(u *update) (reads Reads, err error) {
 	default:
 		err = result.Errorf(result.ProtocolError, "unknown kind of update %d", u.Kind)
 	}
+	if err == nil && u.unhashed { // the author got the right only after asking
+		err = result.Errorf(result.Busy, "your rights changed while the update was waiting; try again")
+	}
 	if err == nil && u.ReadAfter != nil {
 		reads.After = tx.view().read(after, u.ReadAfter)
 	}
@@ -50,6 +53,9 @@ func (tx *transaction) apply(u *update) (reads Reads, err error) {
 // findTarget returns the entry to change, if the author may and the assertion holds.
 func (tx *transaction) findTarget(v view, u *update) (*tree.Node, error) {
 	node, err := v.rights.Find(u.dn)
+	if err != nil && u.Kind == schema.Modify {
+		node, err = v.rights.FindToModify(u.dn, u.touched(tx.tree.Schema))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 		provisional: map[string]bool{}, orphans: map[string][]loadStep{}, uuids: map[string]bool{},
 	}
 	if !startup.NoBootstrap {
-		if err := l.bootstrap(ctx); err != nil {
+		if err := l.bootstrap(); err != nil {
 			return err
 		}
 	}
@@ -73,13 +73,13 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 	return d.store.Create(first)
 }
 
-func (l *loader) bootstrap(ctx context.Context) error {
+func (l *loader) bootstrap() error {
 	containers, err := l.directory.containers()
 	if err != nil {
 		return err
 	}
 	for _, container := range containers {
-		u, err := l.directory.prepare(ctx, Update{Operation: container}, false)
+		u, err := l.directory.prepare(Update{Operation: container}, false)
 		if err == nil {
 			err = l.apply(loadStep{update: u})
 		}
@@ -142,7 +142,10 @@ func (l *loader) prepare(ctx context.Context, record ldif.Record) (*update, erro
 		return t == nil && ldif.IsBookkeeping(a.Name) ||
 			t != nil && t.ReadOnly() && t.Name() != "entryTtl" && !slices.Contains(keptOnLoad, t.Name())
 	})
-	u, err := l.directory.prepare(ctx, Update{Operation: record.Operation}, true)
+	u, err := l.directory.prepare(Update{Operation: record.Operation}, true)
+	if err == nil {
+		err = l.directory.hashPasswords(ctx, u, schema.Values{}, true)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -121,6 +121,9 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 		for _, name := range []string{"structuralObjectClass", "entryUUID", "creatorsName", "createTimestamp", "entryCSN"} {
 			draft.Set(name, existing.First(name))
 		}
+		if !v.rights.MayGrant(dn) {
+			keepGrants(existing, draft)
+		}
 	}
 	if err := cmp.Or(tx.admit(draft, existing == nil), checkParent(parent, draft)); err != nil {
 		return nil, err
@@ -134,6 +137,19 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 	}
 	tx.derive(existing, after)
 	return after, v.assert(after, u.Assertion)
+}
+
+// keepGrants stops a registrar's restart from undoing what an owner granted.
+func keepGrants(existing *tree.Node, draft *schema.Draft) {
+	for _, name := range []string{"musterOwner", "musterRegistrar", "musterReader"} {
+		if !existing.Has(name) {
+			continue
+		}
+		draft.Set(name, existing.Values(name).Slice()...)
+		if classes := draft.Values("objectClass"); !slices.Contains(classes, "musterAccess") {
+			draft.Set("objectClass", append(slices.Clip(classes), "musterAccess")...)
+		}
+	}
 }
 
 func (tx *transaction) isReplacedBy(existing *tree.Node, draft *schema.Draft) bool {

@@ -3,7 +3,6 @@ package directory
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"example.com/muster/internal/access"
@@ -19,8 +18,8 @@ type Event struct {
 	Revision uint64
 	// Entry is the entry after the change, or before it for a delete.
 	Entry schema.Entry
-	// PreviousDN is the name before a rename. An entry whose old name the
-	// watcher may not know of arrives as an add.
+	// PreviousDN is the name before a rename. An entry that the watcher could
+	// not read before the change arrives as an add.
 	PreviousDN schema.DN
 }
 
@@ -38,11 +37,12 @@ type Watch struct {
 	index    uint32
 	// replayed holds, by UUID, states that are neither the start's nor the target's.
 	replayed map[string]*tree.Node
-	// closed lists subtrees that shut the watcher out in between the two.
-	closed  []schema.DN
-	pending []store.Change
-	began   time.Time
-	maxLag  time.Duration
+	// admitted says, by key, whether the entries that the replay has changed
+	// let the watcher in at the point that it has reached.
+	admitted map[string]bool
+	pending  []store.Change
+	began    time.Time
+	maxLag   time.Duration
 }
 
 // Watch returns the changes after the cursor's snapshot, and uses up the
@@ -122,7 +122,7 @@ func (w *Watch) retarget(ctx context.Context, idle func() error) error {
 	if w.target != nil {
 		c.snapshot, c.tree, c.rights = w.target, w.target.tree, w.targetRights
 	}
-	w.replayed, w.closed = map[string]*tree.Node{}, nil
+	w.replayed, w.admitted = map[string]*tree.Node{}, map[string]bool{}
 	select {
 	case <-c.snapshot.superseded:
 	default:
@@ -166,24 +166,40 @@ func (w *Watch) replay(change store.Change) (before, after *tree.Node, err error
 			after = &tree.Node{Entry: s.Patch(before.Entry, removed, added), ID: before.ID}
 		}
 		w.replayed[change.UUID] = after
-		if !w.targetRights.IsAdmittedBy(after) {
-			w.closed = append(w.closed, after.DN)
-		}
 	}
 	return before, after, nil
 }
 
-// mayRead needs the right in every state that the change could be judged by.
+// mayRead needs the right now, and in the tree as it was at the change: a
+// subtree that was closed then may be gone by the target.
 func (w *Watch) mayRead(dn schema.DN) bool {
-	return w.cursor.mayRead(dn) && w.targetRights.MayRead(dn) && !slices.ContainsFunc(w.closed, dn.Within)
+	c := w.cursor
+	if !w.targetRights.MayRead(dn) || !c.guard.rights.MayRead(dn) {
+		return false
+	}
+	for ; dn.Within(c.tree.Suffix); dn = dn.Parent() {
+		admitted, changed := w.admitted[dn.Key()]
+		if !changed {
+			node := c.tree.Get(dn)
+			admitted = node == nil || c.rights.IsAdmittedBy(node) || w.targetRights.IsAdmittedBy(node)
+		}
+		if !admitted {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *Watch) event(before, after *tree.Node) (Event, bool) {
+	known := before != nil && w.mayRead(before.DN)
+	if after != nil {
+		w.admitted[after.DN.Key()] = w.targetRights.IsAdmittedBy(after)
+	}
 	event, node := Event{Kind: schema.Modify}, after
 	switch {
 	case after == nil:
 		event.Kind, node = schema.Delete, before
-	case before == nil || !w.mayRead(before.DN):
+	case !known:
 		event.Kind = schema.Add
 	case before.DN.String() != after.DN.String():
 		event.Kind, event.PreviousDN = schema.Rename, before.DN

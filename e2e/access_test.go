@@ -249,3 +249,17 @@ func TestWatchersSeeOnlyWhatTheyMayRead(t *testing.T) {
 	check(t, admin.Del(ldap.NewDelRequest(vault, []ldap.Control{ldap.NewControlSubtreeDelete()})))
 	want("deleting the closed subtree", nil, nil)
 }
+
+func TestAWatcherSeesWhatFollowsItsGrant(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--load", rolesFile)
+	admin, until := s.dialAdmin(), watchNames(t, s.dialAs("bob"))
+	check(t, describe(admin, suffix, "begun"))
+	until(suffix)
+	service := func(name string) string {
+		return "dn: cn=" + name + "," + vault + "\nchangetype: add\nobjectClass: musterService\n\n"
+	}
+	s.muster(service("early")+"dn: "+vault+"\nchangetype: modify\nadd: musterReader\nmusterReader: "+accountDN("bob")+"\n\n"+service("late"), "import", "-").want(0)
+	check(t, describe(admin, suffix, "ended"))
+	wantList(t, "the events", until(suffix), vault, "cn=late,"+vault)
+}

@@ -106,3 +106,13 @@ func TestApplyPrunesAllButLeases(t *testing.T) {
 	s.muster(file, "apply", "-", "--prune", "--base", suffix).want(0, "deleted 1")
 	s.admin("ldapsearch", "", "-LLL", "-b", suffix, "1.1").want(0, "ou=config", "ou=nodes", "cn=admins").without("cn=site")
 }
+
+func TestApplyReplacesASingleton(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	const service = "dn: cn=lock," + services + "\nobjectClass: musterService\nmusterMaxInstances: 1\n\n"
+	for _, name := range []string{"a", "b"} {
+		s.muster(service+"dn: cn="+name+",cn=lock,"+services+"\nobjectClass: musterInstance\nhost: h\n", "apply", "-", "--prune", "--base", services).want(0)
+	}
+	s.muster("", "ls", "lock").want(0, "\nb ").without("\na ")
+}

@@ -99,7 +99,6 @@ var roleCases = []roleCase{
 	{"add an account with a password", "", "dn: uid=new,ou=accounts,$|objectClass: musterAccount|userPassword: {SHA}x"},
 	{"add an identity in one's namespace", "", "dn: cn=new," + hbaseDN + addInstance + "|objectClass: simpleSecurityObject|userPassword: {SHA}x"},
 	{"add a principal", "", "dn: uid=bob,ou=accounts,$" + modify + "add: musterPrincipal|musterPrincipal: bob@EXAMPLE.NET"},
-	{"add a principal by an RDN", "", "dn: musterPrincipal=root@EXAMPLE.NET," + hbaseDN + "|objectClass: musterConfig|objectClass: musterCredentials|cn: x"},
 	{"add a TSIG key", "", "dn: uid=bob,ou=accounts,$" + modify + "add: musterTsigKey|musterTsigKey: hmac-sha256:c2VjcmV0"},
 	{"set a password", "bob", "dn: uid=bob,ou=accounts,$" + modify + "replace: userPassword|userPassword: {SHA}x"},
 	{"change a password by deleting the old", "bob", "dn: uid=bob,ou=accounts,$" + modify + "delete: userPassword|userPassword: bob|-|add: userPassword|userPassword: {SHA}x"},

@@ -96,6 +96,9 @@ func (c *connection) readRequests() error {
 		_, isRefusal := errors.AsType[*result.Error](err)
 		switch {
 		case isRefusal && message.Kind.HasResponse():
+			if message.Update != nil { // its controls were not read, so it may be the transaction's
+				c.spoilTransaction(err)
+			}
 			c.newOperation(message).finish(err)
 		case err != nil:
 			return result.Errorf(result.ProtocolError, "malformed request: %v", err)
@@ -113,14 +116,18 @@ func (c *connection) readRequests() error {
 // dispatch runs here and now the operations that change the connection's
 // state, which keeps them in order.
 func (c *connection) dispatch(op *operation, size int) {
+	deferred := op.Update != nil && op.has(ldapwire.TransactionSpecOID)
 	if err := checkControls(op.Message); err != nil {
+		if deferred {
+			c.spoilTransaction(err)
+		}
 		op.finish(err)
 		return
 	}
 	switch {
 	case op.Kind == ldapwire.Bind:
 		op.run(c.bind)
-	case op.has(ldapwire.TransactionSpecOID):
+	case deferred:
 		op.finish(c.deferUpdate(op, size))
 	case op.Kind == ldapwire.Extended && extensions[op.Extended.OID].ordered:
 		op.run(serveExtended)

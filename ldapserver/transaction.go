@@ -47,19 +47,24 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 	if err != nil {
 		return err
 	}
-	if t.size += size; t.size > c.config.MaxTransaction {
-		t.updates, t.messageIDs = nil, nil
-		t.spoiled = result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction)", c.config.MaxTransaction)
-		return t.spoiled
-	}
 	update, err := op.readUpdate()
+	if t.size += size; t.size > c.config.MaxTransaction {
+		err = result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction)", c.config.MaxTransaction)
+	}
 	if err != nil {
-		// A client that does not wait for each answer must not commit the rest.
-		t.spoiled = err
+		c.spoilTransaction(err)
 		return err
 	}
 	t.updates, t.messageIDs = append(t.updates, update), append(t.messageIDs, op.ID)
 	return nil
+}
+
+// spoilTransaction follows the refusal of an update: a client that does not
+// wait for each answer must not commit the rest.
+func (c *connection) spoilTransaction(reason error) {
+	if t := c.transaction; t != nil {
+		t.spoiled, t.updates, t.messageIDs = reason, nil, nil
+	}
 }
 
 func (op *operation) endTransaction() error {

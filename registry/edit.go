@@ -66,27 +66,17 @@ var keyed = map[string]func(value string) string{
 // existing key replaces the old one, in its place.
 func editKeyed(draft *schema.Draft, edit schema.Edit, adding bool, keyOf func(string) string) ([]schema.Edit, error) {
 	name := edit.Attribute.Type.Name()
-	var merged []string
-	if edit.Kind == schema.AddValues && len(edit.Values) > 0 {
-		merged, edit.Kind = slices.Clone(draft.Values(name)), schema.ReplaceValues
-	}
-	positions, given := make(map[string]int, len(merged)), map[string]bool{}
-	for i, value := range merged {
-		positions[keyOf(value)] = i
-	}
+	given := map[string]bool{}
 	for _, value := range edit.Values {
 		key := keyOf(value)
-		i, exists := positions[key]
-		switch {
-		case given[key] || exists && adding:
+		replaced := edit.Kind == schema.AddValues && draft.SetByKey(name, value, keyOf)
+		if given[key] || replaced && adding {
 			return nil, violation(name, value, "repeats the key %.100q, which may appear only once", key)
-		case exists:
-			merged[i] = value
-		default:
-			merged = append(merged, value)
 		}
 		given[key] = true
 	}
-	edit.Values = merged
+	if edit.Kind == schema.AddValues {
+		return nil, nil
+	}
 	return []schema.Edit{edit}, nil
 }

@@ -45,6 +45,7 @@ const (
 	NotAllowedOnRDN              Code = 67
 	EntryAlreadyExists           Code = 68
 	ObjectClassModsProhibited    Code = 69
+	AffectsMultipleDSAs          Code = 71
 	Other                        Code = 80
 
 	Canceled        Code = 118 // RFC 3909

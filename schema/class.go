@@ -50,8 +50,8 @@ func (s *Schema) IsA(class, ancestor string) bool {
 // Check holds the entry to its classes and its name (RFC 4512 sections 2.3
 // and 2.4), and sets its structuralObjectClass, which may never change.
 func (d *Draft) Check() error {
-	for _, a := range d.attributes {
-		if err := checkSingle(a.Description, a.values); err != nil {
+	for i := range d.attributes {
+		if err := checkSingle(d.attributes[i].Description, d.attributes[i].list()); err != nil {
 			return err
 		}
 	}

@@ -10,14 +10,6 @@ type Draft struct {
 	attributes []draftAttribute
 }
 
-type draftAttribute struct {
-	Description
-	values []string
-	// identities finds the values of an attribute that has many, so that n
-	// edits do not normalize each of them n times.
-	identities map[string]string
-}
-
 // NewDraft returns a draft without attributes.
 func (s *Schema) NewDraft(dn DN) *Draft {
 	return &Draft{DN: dn, schema: s, attributes: make([]draftAttribute, 0, 20)}
@@ -28,7 +20,7 @@ func (s *Schema) Edit(e Entry) *Draft {
 	d := s.NewDraft(e.DN)
 	for name, values := range e.Attributes() {
 		t := s.typeOf(name)
-		d.attributes = append(d.attributes, draftAttribute{Description: Description{t, name[len(t.name):]}, values: values.Slice()})
+		d.attributes = append(d.attributes, draftAttribute{Description: Description{t, name[len(t.name):]}, slots: values.Slice()})
 	}
 	return d
 }
@@ -38,9 +30,9 @@ func (d *Draft) Entry() Entry {
 	encoded, userLength := make([]byte, 0, 1024), 0
 	for _, operational := range [...]bool{false, true} {
 		userLength = len(encoded)
-		for _, a := range d.attributes {
-			if a.Type.operational == operational {
-				encoded = appendAttribute(encoded, a.String(), a.values...)
+		for i := range d.attributes {
+			if a := &d.attributes[i]; a.Type.operational == operational {
+				encoded = appendAttribute(encoded, a.String(), a.list()...)
 			}
 		}
 	}
@@ -60,7 +52,7 @@ func (d *Draft) indexOf(name string) int {
 // Values returns an attribute's values. Do not change the slice.
 func (d *Draft) Values(name string) []string {
 	if i := d.indexOf(name); i >= 0 {
-		return d.attributes[i].values
+		return d.attributes[i].list()
 	}
 	return nil
 }
@@ -93,43 +85,13 @@ func (d *Draft) replace(description Description, values []string) {
 	case i >= 0 && len(values) == 0:
 		d.attributes = slices.Delete(d.attributes, i, i+1)
 	case i >= 0:
-		d.attributes[i] = draftAttribute{Description: description, values: slices.Clip(values)}
+		d.attributes[i] = draftAttribute{Description: description, slots: slices.Clip(values)}
 	case len(values) > 0:
-		d.attributes = append(d.attributes, draftAttribute{Description: description, values: slices.Clip(values)})
+		d.attributes = append(d.attributes, draftAttribute{Description: description, slots: slices.Clip(values)})
 	}
 }
 
 func (d *Draft) contains(description Description, value string) bool {
 	i := d.find(description)
 	return i >= 0 && d.attributes[i].contains(value)
-}
-
-func (a *draftAttribute) contains(value string) bool {
-	_, found := a.match(value)
-	return found
-}
-
-// match returns the held value that is the same as value.
-func (a *draftAttribute) match(value string) (held string, found bool) {
-	const fewValues = 8
-	if len(a.values) <= fewValues && a.identities == nil {
-		if slices.Contains(a.values, value) {
-			return value, true
-		}
-		identity := a.Type.identity(value)
-		for _, held := range a.values {
-			if a.Type.identity(held) == identity {
-				return held, true
-			}
-		}
-		return "", false
-	}
-	if a.identities == nil {
-		a.identities = make(map[string]string, len(a.values))
-		for _, held := range a.values {
-			a.identities[a.Type.identity(held)] = held
-		}
-	}
-	held, found = a.identities[a.Type.identity(value)]
-	return held, found
 }

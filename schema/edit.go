@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"slices"
 	"strings"
 
 	"example.com/muster/result"
@@ -92,39 +91,16 @@ func (d *Draft) replaceChecked(edit Edit) error {
 	return nil
 }
 
-func (a *draftAttribute) add(values []string) error {
-	for _, value := range values {
-		if a.contains(value) {
-			return result.Errorf(result.AttributeOrValueExists, "%s: the value %.80q is there already", a, value)
-		}
-		if a.values = append(a.values, value); a.identities != nil {
-			a.identities[a.Type.identity(value)] = value
-		}
-	}
-	return nil
-}
-
 func (d *Draft) delete(edit Edit) error {
 	i := d.find(edit.Attribute)
 	if i < 0 {
 		return result.Errorf(result.NoSuchAttribute, "the entry has no attribute %s", edit.Attribute)
 	}
-	a, doomed := &d.attributes[i], map[string]bool{}
-	for _, value := range edit.Values {
-		held, found := a.match(value)
-		if !found {
-			return result.Errorf(result.NoSuchAttribute, "%s has no value %.80q", a, value)
-		}
-		doomed[held] = true
-	}
-	for held := range doomed {
-		delete(a.identities, a.Type.identity(held))
-	}
-	a.values = slices.DeleteFunc(slices.Clone(a.values), func(held string) bool { return len(doomed) == 0 || doomed[held] })
-	if len(a.values) == 0 {
+	left, err := d.attributes[i].remove(edit.Values)
+	if !left {
 		d.replace(edit.Attribute, nil)
 	}
-	return nil
+	return err
 }
 
 func (d *Draft) increment(edit Edit) error {
@@ -134,7 +110,7 @@ func (d *Draft) increment(edit Edit) error {
 	}
 	step, stepOK := parseBig(edit.Values[0])
 	var sums []string
-	for _, value := range d.attributes[i].values {
+	for _, value := range d.attributes[i].list() {
 		number, ok := parseBig(value)
 		if !ok || !stepOK {
 			return result.Errorf(result.AdminLimitExceeded, "%s: an increment works on at most %d digits", edit.Attribute, maxArithmeticDigits)

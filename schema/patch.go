@@ -9,9 +9,9 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 	draft.DN = added.DN
 	for _, a := range s.Edit(added).attributes {
 		if i := draft.find(a.Description); i >= 0 {
-			a.values = append(draft.attributes[i].values, a.values...)
+			a.slots = append(draft.attributes[i].list(), a.slots...)
 		}
-		draft.replace(a.Description, a.values)
+		draft.replace(a.Description, a.slots)
 	}
 	return draft.Entry()
 }

@@ -122,14 +122,28 @@ func (r *Rights) CheckRenew(node *tree.Node) (err error) {
 }
 
 // MaySetPassword reports whether the subject may write the entry's userPassword.
-func (r *Rights) MaySetPassword(node *tree.Node) bool { return r.admin || node.ID == r.subject.ID }
+func (r *Rights) MaySetPassword(dn schema.DN) bool {
+	return r.admin || r.isBound() && dn.Equal(r.subject.DN)
+}
+
+// FindToModify is Find, except that an account in a subtree that is closed to
+// it can still set its password.
+func (r *Rights) FindToModify(dn schema.DN, touched Attributes) (*tree.Node, error) {
+	if node := r.tree.Get(dn); node != nil && r.MaySetPassword(dn) && len(touched) > 0 && touched.only("userPassword") {
+		return node, nil
+	}
+	return r.Find(dn)
+}
+
+// MayGrant reports whether the subject may write an entry's access attributes.
+func (r *Rights) MayGrant(dn schema.DN) bool { return r.admin || r.owns(dn) }
 
 // CheckModify decides on modifying an entry.
 func (r *Rights) CheckModify(node *tree.Node, touched Attributes) error {
 	if r.admin {
 		return nil
 	}
-	if r.MaySetPassword(node) && touched.first("userPassword") != "" {
+	if r.MaySetPassword(node.DN) && touched.first("userPassword") != "" {
 		touched = slices.DeleteFunc(slices.Clone(touched), func(t *schema.AttributeType) bool { return t.Is("userPassword") })
 		if len(touched) == 0 {
 			return nil

@@ -11,8 +11,9 @@ import (
 type Rules interface {
 	// NewIndex returns the index of an empty tree.
 	NewIndex() Index
-	// Edit sees each edit before it is applied to a draft, and returns the
-	// edits to apply in its place. The draft is a new entry if adding is set.
+	// Edit sees each edit before it is applied to a draft, and returns those
+	// to apply in its place: none if it has made the edit itself.
+	// The draft is a new entry if adding is set.
 	Edit(draft *schema.Draft, edit schema.Edit, adding bool) ([]schema.Edit, error)
 	// Replaces reports whether an add of draft by the entry's own creator
 	// takes the place of that entry instead of being refused.

@@ -1,0 +1,125 @@
+package schema
+
+import (
+	"slices"
+
+	"example.com/muster/result"
+)
+
+// draftAttribute holds values so that n edits of single values cost n, not n squared.
+type draftAttribute struct {
+	Description
+	// slots still holds deleted values, at the positions in deleted, until list is called.
+	slots   []string
+	deleted map[int]bool
+	// byIdentity and byKey find positions. Each is made when it is first needed.
+	byIdentity, byKey map[string]int
+}
+
+// list returns the values. It may cost as much as they are many.
+func (a *draftAttribute) list() []string {
+	if len(a.deleted) > 0 {
+		kept := make([]string, 0, len(a.slots))
+		for i, value := range a.slots {
+			if !a.deleted[i] {
+				kept = append(kept, value)
+			}
+		}
+		*a = draftAttribute{Description: a.Description, slots: kept}
+	}
+	return a.slots
+}
+
+// index maps what name makes of each value to its position.
+func (a *draftAttribute) index(name func(string) string) map[string]int {
+	positions := make(map[string]int, len(a.slots))
+	for i, value := range a.slots {
+		if !a.deleted[i] {
+			positions[name(value)] = i
+		}
+	}
+	return positions
+}
+
+// position returns that of the value that is the same as this one, or -1.
+func (a *draftAttribute) position(value string) int {
+	const fewValues = 8
+	if len(a.slots) <= fewValues && a.byIdentity == nil {
+		if i := slices.Index(a.list(), value); i >= 0 {
+			return i
+		}
+		identity := a.Type.identity(value)
+		return slices.IndexFunc(a.slots, func(held string) bool { return a.Type.identity(held) == identity })
+	}
+	if a.byIdentity == nil {
+		a.byIdentity = a.index(a.Type.identity)
+	}
+	if i, found := a.byIdentity[a.Type.identity(value)]; found && !a.deleted[i] {
+		return i
+	}
+	return -1
+}
+
+func (a *draftAttribute) contains(value string) bool { return a.position(value) >= 0 }
+
+func (a *draftAttribute) add(values []string) error {
+	for _, value := range values {
+		if a.contains(value) {
+			return result.Errorf(result.AttributeOrValueExists, "%s: the value %.80q is there already", a, value)
+		}
+		a.put(len(a.slots), value)
+	}
+	a.byKey = nil
+	return nil
+}
+
+// put stores a value at a position, which may be one past the last.
+func (a *draftAttribute) put(i int, value string) {
+	if i == len(a.slots) {
+		a.slots = append(a.slots, value)
+	} else if a.byIdentity != nil {
+		delete(a.byIdentity, a.Type.identity(a.slots[i]))
+	}
+	if a.slots[i] = value; a.byIdentity != nil {
+		a.byIdentity[a.Type.identity(value)] = i
+	}
+}
+
+// remove reports whether any values are left.
+func (a *draftAttribute) remove(values []string) (left bool, err error) {
+	positions := make([]int, len(values))
+	for i, value := range values {
+		if positions[i] = a.position(value); positions[i] < 0 {
+			return true, result.Errorf(result.NoSuchAttribute, "%s has no value %.80q", a, value)
+		}
+	}
+	if a.deleted == nil {
+		a.deleted = map[int]bool{}
+	}
+	for _, i := range positions {
+		a.deleted[i] = true
+	}
+	return len(values) > 0 && len(a.deleted) < len(a.slots), nil
+}
+
+// SetByKey adds a value, in the place of the one that has the same key if there
+// is one, and reports whether there was. An attribute has one keyOf.
+func (d *Draft) SetByKey(name, value string, keyOf func(value string) string) (replaced bool) {
+	i := d.indexOf(name)
+	if i < 0 {
+		d.Set(name, value)
+		return false
+	}
+	a := &d.attributes[i]
+	if a.byKey == nil {
+		a.slots = slices.Clone(a.slots) // they may be an Edit's
+		a.byKey = a.index(keyOf)
+	}
+	position, found := a.byKey[keyOf(value)]
+	if replaced = found && !a.deleted[position]; !replaced {
+		position = len(a.slots)
+	}
+	a.put(position, value)
+	a.byKey[keyOf(value)] = position
+	return replaced
+}
