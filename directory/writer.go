@@ -62,19 +62,26 @@ func (d *Directory) write() {
 		case <-d.stopping:
 			return
 		case first := <-d.commands:
-			commands := []*command{first}
-			for range min(len(d.commands), maxBatch-1) {
-				commands = append(commands, <-d.commands)
-			}
-			d.commit(commands)
-			for _, c := range commands {
-				close(c.done)
-			}
+			d.commitWaiting(first)
 		case <-expiry.C:
+			d.commitWaiting() // among them may be renewals that a long write held up
 			expiry.Reset(d.expire())
 		case <-trimming.C:
 			trimming.Reset(d.trim())
 		}
+	}
+}
+
+// commitWaiting commits and answers the given commands and those in the queue.
+func (d *Directory) commitWaiting(commands ...*command) {
+	for range min(len(d.commands), maxBatch-len(commands)) {
+		commands = append(commands, <-d.commands)
+	}
+	if len(commands) > 0 {
+		d.commit(commands)
+	}
+	for _, c := range commands {
+		close(c.done)
 	}
 }
 

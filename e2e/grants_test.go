@@ -85,7 +85,7 @@ func TestAnUpdateRefusedForItsControlSpoilsTheTransaction(t *testing.T) {
 	id := started.Value.Data.String()
 	add := func(name string, controls ...ldap.Control) error {
 		request := newInstance(name, 60)
-		request.Controls = append(controls, ldap.NewControlString(ldapwire.TransactionSpecOID, true, id))
+		request.Controls = append([]ldap.Control{ldap.NewControlString(ldapwire.TransactionSpecOID, true, id)}, controls...)
 		return conn.Add(request)
 	}
 	check(t, add("first"))

@@ -101,8 +101,8 @@ func TestRepeatedFailuresAreSlowed(t *testing.T) {
 				t.Errorf("%s on %s: took %s with %v, want %s", client, account, took, err, delay)
 			}
 		}
-		for _, milliseconds := range []time.Duration{100, 100, 100, 200, 400, 800, 1600, 3200, 5000, 5000} {
-			want(here, "alice", true, milliseconds*time.Millisecond)
+		for _, milliseconds := range []int{100, 100, 100, 200, 400, 800, 1600, 3200, 5000, 5000} {
+			want(here, "alice", true, time.Duration(milliseconds)*time.Millisecond)
 		}
 		want(here, "alice", false, 0)
 		want(here, "alice", true, maxDelay) // a success nearby does not help the guesser
