@@ -49,6 +49,8 @@ type Config struct {
 	DNSTTL     *time.Duration `name:"dns-ttl" group:"DNS" default:"5s" help:"TTL of answers, negative ones too."`
 	DNSUDPSize int            `name:"dns-udp-size" group:"DNS" default:"1232" help:"Largest reply over UDP, in bytes."`
 
+	ServerID int `name:"server-id" group:"Replication" default:"77" help:"The id in this server's CSNs, up to 4095. It must differ from those of its peers."`
+
 	Limits `group:"Limits"`
 
 	// Logger gets the server's log. Nil stands for slog.Default.

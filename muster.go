@@ -19,9 +19,6 @@ import (
 	"example.com/muster/schema"
 )
 
-// serverID is the id in this server's CSNs.
-const serverID = 77
-
 // Server is a running Muster.
 type Server struct {
 	directory     *directory.Directory
@@ -54,6 +51,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
+// maxServerID is what three hex digits hold.
+const maxServerID = 0xfff
+
 var anonymousChoices = map[string]access.Anonymous{
 	"none": access.AnonymousNone, "services": access.AnonymousServices, "all": access.AnonymousAll,
 }
@@ -63,13 +63,16 @@ func openDirectory(config *Config) (*directory.Directory, error) {
 	if !ok {
 		return nil, fmt.Errorf("--anonymous must be none, services or all, not %q", config.Anonymous)
 	}
+	if config.ServerID > maxServerID {
+		return nil, fmt.Errorf("--server-id must be from 1 to %d", maxServerID)
+	}
 	definitions, err := readSchemaFiles(config.Schema)
 	if err != nil {
 		return nil, err
 	}
 	return directory.Open(directory.Config{
 		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous,
-		ServerID: serverID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger,
+		ServerID: config.ServerID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger,
 		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
 	})
 }

@@ -18,6 +18,7 @@ var controls = map[string]kinds{
 	ldapwire.SortOID:             {ldapwire.Search},
 	ldapwire.MatchedValuesOID:    {ldapwire.Search},
 	ldapwire.PersistentSearchOID: {ldapwire.Search},
+	ldapwire.SyncRequestOID:      {ldapwire.Search},
 	ldapwire.AssertionOID:        {ldapwire.Search, ldapwire.Compare, ldapwire.Add, ldapwire.Delete, ldapwire.Modify, ldapwire.Rename},
 	ldapwire.TransactionSpecOID:  {ldapwire.Add, ldapwire.Delete, ldapwire.Modify, ldapwire.Rename},
 	ldapwire.PreReadOID:          {ldapwire.Delete, ldapwire.Modify, ldapwire.Rename},

@@ -8,7 +8,9 @@ import (
 	"example.com/muster/result"
 )
 
-func (op *operation) isPersistent() bool { return op.has(ldapwire.PersistentSearchOID) }
+func (op *operation) isPersistent() bool {
+	return op.has(ldapwire.PersistentSearchOID) || op.has(ldapwire.SyncRequestOID)
+}
 
 // searchPersistently sends the results, and then each change after them, with
 // none lost or repeated in between (draft-ietf-ldapext-psearch).

@@ -33,6 +33,9 @@ func (s *Server) errSnapshotExpired() error {
 }
 
 func (op *operation) search() error {
+	if control, synchronized := op.Control(ldapwire.SyncRequestOID); synchronized {
+		return op.synchronize(control)
+	}
 	if control, persistent := op.Control(ldapwire.PersistentSearchOID); persistent {
 		return op.searchPersistently(control)
 	}

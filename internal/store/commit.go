@@ -159,6 +159,7 @@ func (s *Store) fill(db *bolt.DB, first *Batch) error {
 		if err := tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(Format))); err != nil {
 			return err
 		}
+		tally.LogFloor = first.State.CSN
 		return apply(tx, &Batch{State: first.State, Settings: first.Settings, Leases: first.Leases}, tally)
 	})
 	// bbolt holds a transaction's pages in memory, so a large load takes several.

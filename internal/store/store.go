@@ -65,6 +65,8 @@ type counts struct {
 	Entries    int64 `json:"entries"`
 	LogChanges int64 `json:"logChanges"`
 	LogBytes   int64 `json:"logBytes"`
+	// LogFloor is the CSN of the last change before the log's first.
+	LogFloor string `json:"logFloor"`
 }
 
 // Store is a locked data directory. One goroutine at a time may write to it.

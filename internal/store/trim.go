@@ -38,6 +38,7 @@ func (s *Store) Trim(keep Retention) (more bool, err error) {
 			return errEnough
 		}
 		doomed = append(doomed, change)
+		left.LogFloor = change.CSN
 		left.LogChanges--
 		left.LogBytes -= int64(len(change.encode()) + checksumSize)
 		return nil

@@ -91,6 +91,11 @@ func (t *Tree) Closures(dn schema.DN) iter.Seq[*Node] {
 	}
 }
 
+// AllClosures yields every entry that has a musterReader.
+func (t *Tree) AllClosures(yield func(*Node) bool) {
+	t.grants.closed.Scan(func(_ string, node *Node) bool { return yield(node) })
+}
+
 // IsClosed reports whether dn is in a subtree that has a musterReader.
 func (t *Tree) IsClosed(dn schema.DN) bool {
 	for range t.Closures(dn) {

@@ -1,0 +1,128 @@
+package directory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// Sync keeps a copy of a search's results current (RFC 4533), in rounds. A
+// round takes the copy to one snapshot: deletes first, children before parents,
+// then entries, parents first. A rename is a delete and an add, because slapd
+// corrupts its copy when one entry takes a name that another still holds.
+type Sync struct {
+	// cursor walks the round's entries.
+	cursor  *Cursor
+	deletes []SyncItem
+	whole   bool
+	// held holds the IDs of the round's entries that the copy has already.
+	held map[uint64]bool
+	// since is the copy's CSN, if it may lack entries that are not newer.
+	since string
+	// withKeys is whether musterTsigKey was asked for by name.
+	withKeys bool
+}
+
+// SyncItem is an Add, a Modify or a Delete. A delete's entry has only its name.
+type SyncItem struct {
+	Kind  schema.OperationKind
+	UUID  string
+	Entry schema.Entry
+}
+
+// Sync starts with the round that brings a copy up to date. csns are the ones
+// in the copy's cookie, of which only this server's counts; none for a new copy.
+func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error) {
+	s := &Sync{}
+	for _, name := range query.Attributes {
+		t := d.schema.AttributeType(name)
+		s.withKeys = s.withKeys || t != nil && t.Name() == "musterTsigKey"
+	}
+	if len(query.Attributes) == 0 {
+		query.Attributes = []string{"*"}
+	}
+	// slapd cannot store an entry without these.
+	query.Attributes = append(slices.Clip(query.Attributes), "entryCSN", "entryUUID", "structuralObjectClass")
+	var err error
+	if s.cursor, err = d.Search(who, query); err != nil {
+		return nil, err
+	}
+	s.cursor.selected = 0 // a copy works those out for itself
+	own := slices.IndexFunc(csns, func(csn string) bool { return strings.Contains(csn, fmt.Sprintf("#%03x#", d.config.ServerID)) })
+	switch {
+	case len(csns) == 0:
+		s.whole = true
+	case own < 0:
+		s.planWhole("")
+	default:
+		err = s.planRefresh(csns[own])
+	}
+	return s, err
+}
+
+// IsWhole reports whether the round lists every entry, so that the copy is to
+// drop all others.
+func (s *Sync) IsWhole() bool { return s.whole }
+
+// CSN returns the copy's position once the round is over; "" for an empty store.
+func (s *Sync) CSN() string { return s.cursor.snapshot.state.CSN }
+
+// Next returns the round's next item, or io.EOF.
+func (s *Sync) Next(ctx context.Context) (SyncItem, error) {
+	if len(s.deletes) > 0 && ctx.Err() == nil {
+		item := s.deletes[0]
+		s.deletes = s.deletes[1:]
+		return item, nil
+	}
+	node, err := s.cursor.nextMatch(ctx)
+	if err != nil {
+		return SyncItem{}, err
+	}
+	item := SyncItem{Kind: schema.Add, UUID: node.First("entryUUID"), Entry: s.cursor.present(s.portable(node))}
+	if s.held[node.ID] {
+		item.Kind = schema.Modify
+	}
+	return item, nil
+}
+
+// portable returns the entry as another server can hold it.
+func (s *Sync) portable(node *tree.Node) *tree.Node {
+	dropsKey := !s.withKeys && node.Has("musterTsigKey")
+	// slapd ignores an entry that is no newer than its cookie, even one that it lacks.
+	looksOld := s.since != "" && node.First("entryCSN") <= s.since
+	if !dropsKey && !looksOld && !node.IsDynamic() {
+		return node
+	}
+	draft := s.cursor.tree.Schema.Edit(node.Entry)
+	// A copy learns of an expiry as a delete.
+	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "dynamicObject" })...)
+	if dropsKey {
+		draft.Set("musterTsigKey")
+	}
+	if looksOld {
+		draft.Set("entryCSN", s.CSN())
+	}
+	return &tree.Node{Entry: draft.Entry(), ID: node.ID}
+}
+
+// Advance waits for a later snapshot, and starts the round that leads there.
+func (s *Sync) Advance(ctx context.Context) error {
+	c := s.cursor
+	select {
+	case <-c.snapshot.superseded:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.directory.stopping:
+		return errStopping
+	}
+	if err := c.guard.refresh(); err != nil {
+		return err
+	}
+	before := *c
+	c.snapshot, c.tree, c.rights = c.guard.snapshot, c.guard.snapshot.tree, c.guard.rights
+	return s.planAdvance(&before)
+}

@@ -1,0 +1,75 @@
+package ldapwire
+
+import (
+	"example.com/muster/internal/ber"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// The OIDs of content synchronization (RFC 4533).
+const (
+	SyncRequestOID = "1.3.6.1.4.1.4203.1.9.1.1"
+	SyncStateOID   = "1.3.6.1.4.1.4203.1.9.1.2"
+	SyncDoneOID    = "1.3.6.1.4.1.4203.1.9.1.3"
+	SyncInfoOID    = "1.3.6.1.4.1.4203.1.9.1.4"
+)
+
+// DecodeSyncRequest reads the value of a sync request control. Its reloadHint
+// is of no use: a stale cookie always gets the whole content.
+func DecodeSyncRequest(value string) (persist bool, cookie string, err error) {
+	const refreshOnly, refreshAndPersist = 1, 3
+	err = decodeValue("sync request control", value, func(d *ber.Decoder) {
+		mode := d.Int(ber.Enumerated)
+		if persist = mode == refreshAndPersist; !persist && mode != refreshOnly {
+			d.Fail(result.Errorf(result.ProtocolError, "the sync mode %d is unknown", mode))
+		}
+		cookie, _ = d.Optional(ber.OctetString)
+	})
+	return persist, cookie, err
+}
+
+func appendCookie(dst []byte, cookie string) []byte {
+	if cookie == "" {
+		return dst
+	}
+	return ber.AppendString(dst, ber.OctetString, cookie)
+}
+
+// SyncStateControl goes with an entry that is added, modified or deleted.
+func SyncStateControl(kind schema.OperationKind, uuid [16]byte, cookie string) Control {
+	state := [...]int64{schema.Add: 1, schema.Modify: 2, schema.Delete: 3}[kind]
+	content := ber.AppendString(ber.AppendInt(nil, ber.Enumerated, state), ber.OctetString, string(uuid[:]))
+	return Control{OID: SyncStateOID, Value: sequence(appendCookie(content, cookie))}
+}
+
+// SyncDoneControl ends a refresh that does not persist. After a present phase
+// the consumer deletes whatever was not sent.
+func SyncDoneControl(cookie string, presentPhase bool) Control {
+	content := appendCookie(nil, cookie)
+	if !presentPhase {
+		content = ber.AppendBool(content, ber.Boolean, true)
+	}
+	return Control{OID: SyncDoneOID, Value: sequence(content)}
+}
+
+// AppendRefreshDone is SyncDoneControl for a refresh that persists.
+func AppendRefreshDone(dst []byte, id int32, cookie string, presentPhase bool) []byte {
+	tag := ber.Context | ber.Constructed | 1
+	if presentPhase {
+		tag = ber.Context | ber.Constructed | 2
+	}
+	return appendSyncInfo(dst, id, tag, string(appendCookie(nil, cookie)))
+}
+
+// AppendNewCookie appends a message that only moves the consumer's position.
+func AppendNewCookie(dst []byte, id int32, cookie string) []byte {
+	return appendSyncInfo(dst, id, ber.Context|0, cookie)
+}
+
+func appendSyncInfo(dst []byte, id int32, tag byte, content string) []byte {
+	const intermediateTag = byte(constructed | 25)
+	dst, message := ber.Begin(dst, ber.Sequence)
+	dst, body := ber.Begin(ber.AppendInt(dst, ber.Integer, int64(id)), intermediateTag)
+	dst, value := ber.Begin(ber.AppendString(dst, ber.Context|0, SyncInfoOID), ber.Context|1)
+	return ber.End(ber.End(ber.End(ber.AppendString(dst, tag, content), value), body), message)
+}
