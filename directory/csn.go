@@ -3,6 +3,7 @@ package directory
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -26,4 +27,11 @@ func nextCSN(last string, now time.Time, serverID int) string {
 		}
 	}
 	return fmt.Sprintf("%s#%06x#%03x#000000", stamp, count, serverID)
+}
+
+// justAfter returns a CSN above csn and below any that is issued after it.
+func justAfter(csn string) string {
+	last := strings.LastIndexByte(csn, '#') + 1
+	modifier, _ := strconv.ParseInt(csn[last:], 16, 32)
+	return fmt.Sprintf("%s%06x", csn[:last], min(modifier+1, maxCSNCount))
 }

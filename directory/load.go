@@ -61,7 +61,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 	if err := l.checkOrphans(); err != nil {
 		return err
 	}
-	l.state.Revision = 1
+	l.state.Revision, l.state.MovedCSN = 1, l.state.CSN
 	first := &store.Batch{State: l.state, Settings: &settings}
 	for node := range t.All {
 		first.Entries = append(first.Entries, store.EntryEffect{ID: node.ID, Entry: &node.Entry, IsNew: true})

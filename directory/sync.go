@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,6 +20,10 @@ type Sync struct {
 	cursor  *Cursor
 	deletes []SyncItem
 	whole   bool
+	// second walks the entries that finish a refresh of two rounds, between
+	// which the copy is at the CSN between.
+	second  *tree.Walk
+	between string
 	// held holds the IDs of the round's entries that the copy has already.
 	held map[uint64]bool
 	// since is the copy's CSN, if it may lack entries that are not newer.
@@ -69,7 +74,16 @@ func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error
 func (s *Sync) IsWhole() bool { return s.whole }
 
 // CSN returns the copy's position once the round is over; "" for an empty store.
-func (s *Sync) CSN() string { return s.cursor.snapshot.state.CSN }
+func (s *Sync) CSN() string { return cmp.Or(s.between, s.cursor.snapshot.state.CSN) }
+
+// Continue starts the second round of the refresh, and reports whether it has one.
+func (s *Sync) Continue() bool {
+	if s.second == nil {
+		return false
+	}
+	s.cursor.walk, s.second, s.between, s.whole = s.second, nil, "", false
+	return true
+}
 
 // Next returns the round's next item, or io.EOF.
 func (s *Sync) Next(ctx context.Context) (SyncItem, error) {
@@ -104,7 +118,7 @@ func (s *Sync) portable(node *tree.Node) *tree.Node {
 		draft.Set("musterTsigKey")
 	}
 	if looksOld {
-		draft.Set("entryCSN", s.CSN())
+		draft.Set("entryCSN", s.cursor.snapshot.state.CSN)
 	}
 	return &tree.Node{Entry: draft.Entry(), ID: node.ID}
 }

@@ -158,22 +158,37 @@ func (s *Sync) planRefresh(csn string) error {
 	return nil
 }
 
-// planWhole sends everything to a copy whose state is unknown, after deleting
-// what may have another name there. A rename restamps its whole subtree, so
-// that is the entries below which all is newer than csn.
+// planWhole sends everything to a copy whose state is unknown. If entries have
+// moved since csn, the names that they now have may be held there by others.
+// Then this round lists only what cannot have moved, so that the copy drops the
+// rest, and a second round brings that back.
 func (s *Sync) planWhole(csn string) {
 	c := s.cursor
 	if s.whole = true; !c.readsAll() {
 		s.since = csn
 	}
-	aboveOld := map[string]bool{}
-	for _, node := range slices.Backward(slices.Collect(c.tree.Scan(c.base, schema.Subordinates).All)) {
-		if aboveOld[node.DN.Key()] || node.First("entryCSN") <= csn {
+	if csn == "" || csn >= c.snapshot.state.MovedCSN {
+		return
+	}
+	// A move restamps its whole subtree, so one old entry pins all above it.
+	var pinned, others []*tree.Node
+	aboveOld := map[string]bool{c.base.Key(): true}
+	for _, node := range slices.Backward(slices.Collect(c.tree.Scan(c.base, schema.WholeSubtree).All)) {
+		isPinned := aboveOld[node.DN.Key()] || node.First("entryCSN") <= csn
+		if isPinned {
 			aboveOld[node.DN.Parent().Key()] = true
-		} else if c.result(node.DN) != nil {
-			s.delete(node.First("entryUUID"), node.DN)
+		}
+		switch {
+		case !c.scope.Contains(c.base, node.DN):
+		case isPinned:
+			pinned = append(pinned, node)
+		default:
+			others = append(others, node)
 		}
 	}
+	slices.Reverse(pinned)
+	slices.Reverse(others)
+	c.walk, s.second, s.between = tree.WalkOver(pinned), tree.WalkOver(others), justAfter(csn)
 }
 
 // planAdvance sends the difference from the results of before, which the copy holds.

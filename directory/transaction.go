@@ -159,6 +159,9 @@ func (tx *transaction) keep() {
 		if c.after != nil {
 			effect.Entry = &c.after.Entry
 		}
+		if c.before != nil && c.after != nil && !c.before.DN.Equal(c.after.DN) {
+			tx.state.MovedCSN = c.csn
+		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, tx.record(i, c))
 	}
 	tx.keepLeases()

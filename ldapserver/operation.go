@@ -74,7 +74,11 @@ func (op *operation) buffer() []byte {
 func (op *operation) isSearch() bool { return op.Kind == ldapwire.Search }
 
 func (op *operation) sendEntry(entry schema.Entry, controls ...ldapwire.Control) error {
-	pending := ldapwire.AppendEntry(op.buffer(), op.ID, entry, controls...)
+	return op.send(ldapwire.AppendEntry(op.buffer(), op.ID, entry, controls...))
+}
+
+// send takes the operation's buffer with more messages appended.
+func (op *operation) send(pending []byte) error {
 	if *op.out = pending; len(pending) < flushSize {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"example.com/muster/directory"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
 // slapd does not treat a cookie as opaque. It keeps the CSNs of
@@ -57,17 +58,37 @@ func (op *operation) synchronize(control ldapwire.Control) error {
 		ctx, cancel = context.WithDeadlineCause(ctx, op.started.Add(time.Duration(request.TimeLimit)*time.Second), errTimeLimit)
 		defer cancel()
 	}
-	// The cookie comes only at the end, so a refresh that is cut off starts over.
+	if err := p.refresh(ctx, persist); err != nil || !persist {
+		return err
+	}
+	return p.persist(ctx)
+}
+
+// refresh sends a cookie only at the end of a phase, so that one that is cut off starts over.
+func (p *provider) refresh(ctx context.Context, persist bool) error {
 	if _, err := p.sendRound(ctx, ""); err != nil {
 		return err
 	}
-	if !persist {
-		op.response.Controls = append(op.response.Controls, ldapwire.SyncDoneControl(p.cookie(), p.sync.IsWhole()))
-		return nil
+	between := p.cookie()
+	twoPhases := p.sync.Continue()
+	if twoPhases {
+		if err := p.send(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, between, true, false)); err != nil {
+			return err
+		}
+		if _, err := p.sendRound(ctx, ""); err != nil {
+			return err
+		}
 	}
-	pending := ldapwire.AppendRefreshDone(op.buffer(), op.ID, p.cookie(), p.sync.IsWhole())
-	*op.out = pending
-	return p.persist(ctx)
+	switch {
+	case !persist:
+		p.response.Controls = append(p.response.Controls, ldapwire.SyncDoneControl(p.cookie(), p.sync.IsWhole()))
+		return nil
+	case twoPhases:
+		// A cookie on this message would make slapd end the present phase
+		// again, with nothing present, and so erase its copy.
+		return p.send(ldapwire.AppendNewCookie(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, "", false, true), p.ID, p.cookie()))
+	}
+	return p.send(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, p.cookie(), p.sync.IsWhole(), true))
 }
 
 func (p *provider) cookie() string {
@@ -87,17 +108,17 @@ func (p *provider) persist(ctx context.Context) error {
 			return err
 		}
 		sent, err := p.sendRound(ctx, p.cookie())
+		if err == nil && !sent { // else an idle consumer's cookie would fall out of the history
+			err = p.send(ldapwire.AppendNewCookie(p.buffer(), p.ID, p.cookie()))
+		}
 		if err != nil {
 			return err
-		}
-		if !sent { // else an idle consumer's cookie would fall out of the history
-			pending := ldapwire.AppendNewCookie(p.buffer(), p.ID, p.cookie())
-			*p.out = pending
 		}
 	}
 }
 
-// sendRound puts the cookie on the last entry, and reports whether there was one.
+// sendRound puts the cookie, which a refresh has not, on the last entry. It
+// reports whether there was one.
 func (p *provider) sendRound(ctx context.Context, cookie string) (sent bool, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.conn.config.SnapshotTimeout, p.conn.errSnapshotExpired())
 	defer cancel()
@@ -107,8 +128,7 @@ func (p *provider) sendRound(ctx context.Context, cookie string) (sent bool, err
 		if item, err = p.sync.Next(ctx); errors.Is(err, io.EOF) {
 			own = cookie
 		}
-		state := ldapwire.SyncStateControl(current.Kind, uuid.MustParse(current.UUID), own)
-		if err := p.sendResult(&p.counted, current.Entry, state); err != nil {
+		if err := p.sendItem(current, own, cookie == ""); err != nil {
 			return false, err
 		}
 		sent = true
@@ -117,4 +137,14 @@ func (p *provider) sendRound(ctx context.Context, cookie string) (sent bool, err
 		err = nil
 	}
 	return sent, err
+}
+
+func (p *provider) sendItem(item directory.SyncItem, cookie string, refreshing bool) error {
+	id := uuid.MustParse(item.UUID)
+	if item.Kind == schema.Delete && refreshing {
+		// Given this way, slapd turns an entry that still has children into glue.
+		// As an entry it would fail, and send the same cookie for ever.
+		return p.send(ldapwire.AppendDeletedID(p.buffer(), p.ID, id))
+	}
+	return p.sendResult(&p.counted, item.Entry, ldapwire.SyncStateControl(item.Kind, id, cookie))
 }

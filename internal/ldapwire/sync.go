@@ -52,13 +52,23 @@ func SyncDoneControl(cookie string, presentPhase bool) Control {
 	return Control{OID: SyncDoneOID, Value: sequence(content)}
 }
 
-// AppendRefreshDone is SyncDoneControl for a refresh that persists.
-func AppendRefreshDone(dst []byte, id int32, cookie string, presentPhase bool) []byte {
-	tag := ber.Context | ber.Constructed | 1
+// AppendPhaseEnd ends a phase of a refresh, and the refresh itself if done is set.
+func AppendPhaseEnd(dst []byte, id int32, cookie string, presentPhase, done bool) []byte {
+	tag, content := ber.Context|ber.Constructed|1, appendCookie(nil, cookie)
 	if presentPhase {
 		tag = ber.Context | ber.Constructed | 2
 	}
-	return appendSyncInfo(dst, id, tag, string(appendCookie(nil, cookie)))
+	if !done {
+		content = ber.AppendBool(content, ber.Boolean, false)
+	}
+	return appendSyncInfo(dst, id, tag, string(content))
+}
+
+// AppendDeletedID appends a syncIdSet that deletes one entry.
+func AppendDeletedID(dst []byte, id int32, uuid [16]byte) []byte {
+	set := ber.AppendString(nil, ber.OctetString, string(uuid[:]))
+	content := ber.AppendString(ber.AppendBool(nil, ber.Boolean, true), ber.Set, string(set))
+	return appendSyncInfo(dst, id, ber.Context|ber.Constructed|3, string(content))
 }
 
 // AppendNewCookie appends a message that only moves the consumer's position.

@@ -58,6 +58,8 @@ type State struct {
 	CSN      string `json:"csn"`
 	Serial   uint32 `json:"serial"`
 	LastID   uint64 `json:"lastId"`
+	// MovedCSN is the CSN since which every entry has kept its name.
+	MovedCSN string `json:"movedCsn"`
 }
 
 // counts lets a reader notice lost records, and the log be trimmed by size.
