@@ -85,14 +85,14 @@ func TestAWatcherThatNeverReadsHarmsNobody(t *testing.T) {
 	watcher.send(1, ber.AppendString(searchRequest(batch, 0, 0), 0xa0, string(ber.AppendString(nil, tagSequence, string(control)))))
 	watcher.read() // the entry as it stands, so the watch has begun
 
-	// 100 MiB of changes, far more than the sockets hold.
-	const changes, size = 400, 256 << 10
+	// 40 MiB of changes, far more than the sockets hold.
+	const changes, size = 160, 256 << 10
 	admin := s.dialAdmin()
 	for i := range changes {
 		check(t, describe(admin, batch, fmt.Sprint(i, strings.Repeat("x", size))))
 	}
 	s.wantRegistryWorks("late")
-	s.wantMemoryBelow(40)
+	s.wantMemoryBelow(16)
 
 	// It fell behind in the log, and has lost nothing.
 	for range changes {
@@ -100,7 +100,7 @@ func TestAWatcherThatNeverReadsHarmsNobody(t *testing.T) {
 			t.Fatalf("the watcher got %+v", message)
 		}
 	}
-	s.wantMemoryBelow(40)
+	s.wantMemoryBelow(16)
 }
 
 func TestAFloodOfBindsHarmsNobody(t *testing.T) {

@@ -79,6 +79,7 @@ func (w *wire) bindAnonymously(id int64) {
 
 func (w *wire) read() wireMessage {
 	w.t.Helper()
+	check(w.t, w.conn.SetDeadline(time.Now().Add(time.Minute)))
 	var length, size int
 	for wanted, err := 2, ber.ErrShort; errors.Is(err, ber.ErrShort); wanted++ {
 		header, readErr := w.in.Peek(wanted)
