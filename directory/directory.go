@@ -70,6 +70,8 @@ type Directory struct {
 	close    func() error
 
 	commits, failedCommits, renewals, expiries atomic.Uint64
+
+	backups atomic.Int32 // those that are open
 }
 
 // committer makes a batch of effects durable, without evaluating anything.

@@ -31,23 +31,15 @@ func Verify(dir string, rules tree.Rules) (Report, error) {
 		return Report{}, err
 	}
 	defer st.Close()
-	s, err := schema.Restore(st.Settings().Schema)
+	t, err := storedTree(st, rules)
 	if err != nil {
-		return Report{}, err
-	}
-	suffix, err := s.ParseDN(st.Settings().Suffix)
-	if err != nil {
-		return Report{}, err
-	}
-	t := tree.New(s, tree.NewLayout(s, suffix), rules.NewIndex())
-	if err := readTree(st, t); err != nil {
 		return Report{}, err
 	}
 	leases, err := st.Leases()
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Format: store.Format, Suffix: suffix.String(), Revision: st.State().Revision, Entries: t.Len(), Leases: len(leases)}
+	report := Report{Format: store.Format, Suffix: t.Suffix.String(), Revision: st.State().Revision, Entries: t.Len(), Leases: len(leases)}
 	if report.Changes, err = st.Check(); err != nil {
 		return Report{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -74,6 +75,8 @@ type Store struct {
 	db   *bolt.DB // nil until the file exists
 	// lostHeader says that the file may have fallen back by one commit.
 	lostHeader bool
+	// captures counts the backups that are reading the history.
+	captures atomic.Int32
 
 	settings Settings
 	state    State
@@ -93,24 +96,33 @@ func Open(dir string) (*Store, error) {
 func OpenReadOnly(dir string) (*Store, error) { return open(dir, true) }
 
 func open(dir string, readOnly bool) (*Store, error) {
-	lock, err := os.Open(dir)
+	lock, err := lockDirectory(dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{path: filepath.Join(dir, fileName), lock: lock}
-	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("the data directory %s is in use by another Muster process", dir)
-	}
-	if err == nil {
-		if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
-			err = nil
-		}
+	if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
+		err = nil
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func lockDirectory(dir string) (*os.File, error) {
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("the data directory %s is in use by another Muster process", dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
 }
 
 func boltOptions(readOnly bool) *bolt.Options {

@@ -29,6 +29,9 @@ var errEnough = errors.New("enough changes were read")
 // Trim drops some of the oldest revisions, if they are beyond the retention,
 // and reports whether there may be more to drop.
 func (s *Store) Trim(keep Retention) (more bool, err error) {
+	if s.captures.Load() > 0 {
+		return false, nil
+	}
 	var doomed []Change
 	left := s.counts
 	err = s.Changes(0, func(change Change) error {
