@@ -312,6 +312,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffCancelOID:   {strconv.Itoa(w.receive().code), "118"},
 			diffPasswordOID: gives("0", diffExtended(diffPasswordOID, diffTLV(0x80, diffTemp), diffTLV(0x82, "fresh"))),
 			diffBeginOID:    transacted,
+			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 1"},
 			diffEndOID:      transacted,
 		},
 		"supportedFeatures": {

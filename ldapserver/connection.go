@@ -33,6 +33,7 @@ type connection struct {
 	in          *bufio.Reader
 	who         directory.Identity
 	transaction *transaction
+	download    *download
 	kerberos    *kerberos.Exchange
 	upgrading   bool // StartTLS was accepted
 	running     sync.WaitGroup
@@ -56,6 +57,7 @@ func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
 	}
 	c.client, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
 	defer c.pages.clear()
+	defer c.endDownload()
 	defer cancel(errAbandoned)
 	if secure, ok := socket.(*tls.Conn); ok && c.handshake(secure) != nil {
 		return

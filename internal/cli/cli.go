@@ -30,6 +30,8 @@ type commands struct {
 	Grant     grantCommand     `cmd:"" help:"Give an account or group a right."`
 	Revoke    revokeCommand    `cmd:"" help:"Take a right away."`
 	Schema    schemaCommand    `cmd:"" help:"Print Muster's schema, for another LDAP server."`
+	Backup    backupCommand    `cmd:"" help:"Write a backup of a running server."`
+	Restore   restoreCommand   `cmd:"" help:"Make a data directory from a backup."`
 	Verify    verifyCommand    `cmd:"" help:"Check a stopped server's data."`
 }
 

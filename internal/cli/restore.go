@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"os"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/registry"
+)
+
+type restoreCommand struct {
+	File         string `arg:"" env:"-" help:"The backup; - is standard input."`
+	Data         string `default:"./muster-data" placeholder:"DIR" help:"The data directory, which must hold no store (default ${default})."`
+	MaxWriteRate uint32 `default:"10000" env:"-" placeholder:"N" help:"The most writes a second that the lost server can have averaged since the backup; the DNS serial jumps past them (default ${default})."`
+}
+
+func (r *restoreCommand) Run(c *console) error {
+	backup := c.stdin
+	if r.File != "-" {
+		file, err := os.Open(r.File)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		backup = file
+	}
+	restored, err := directory.Restore(c.ctx, r.Data, backup, registry.Rules(""), r.MaxWriteRate)
+	if err == nil {
+		c.say("restored %d entries and %d leases as of %s into %s; the DNS serial is %d",
+			restored.Entries, restored.Leases, restored.Taken.UTC().Format(time.RFC3339), r.Data, restored.Serial)
+	}
+	return err
+}
