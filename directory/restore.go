@@ -109,6 +109,7 @@ func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint
 			draft.Set("entryCSN", tx.nextCSN())
 			tx.changes = append(tx.changes, change{before: node, after: &tree.Node{Entry: draft.Entry(), ID: node.ID}, csn: tx.state.CSN})
 		}
+		tx.state.MovedCSN = tx.state.CSN // the lost server may have moved anything
 		tx.keep()
 		if err := st.Commit(&store.Batch{Base: st.State().Revision, State: b.state, Entries: b.entryEffects, Log: b.log}); err != nil {
 			return err

@@ -13,6 +13,8 @@ import (
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/testkit"
+
+	"example.com/muster/internal/ldapwire"
 )
 
 // controlServe starts a server with the entries of diffData and diffScratchData.
@@ -294,17 +296,18 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 
 	proofs := map[string]map[string]controlProof{
 		"supportedControl": {
-			diffAssertionOID:   gives("122", people.with(diffAssert("(|)"))),
-			diffManageDsaITOID: gives("0 uid=ada", diffRead(diffAda, "1.1").with(diffFlag(diffManageDsaITOID))),
-			diffPagingOID:      gives("0 uid=ada more", people.with(diffPaging(1, ""))),
-			diffSortOID:        gives("0 uid=bob uid=ada sort 0", people.with(diffSort("-uid"))),
-			diffValuesOID:      {c.want(0, diffRead(diffAda).with(diffValues("(mail=*.net)"))).entries[0].values("mail"), "al@example.net"},
-			diffPreReadOID:     {controlEntry(reads, diffPreReadOID).values("uidNumber"), "50"},
-			diffPostReadOID:    {controlEntry(reads, diffPostReadOID).values("uidNumber"), "51"},
-			diffPermissiveOID:  gives("0", diffModify(diffTemp, "-title").with(diffFlag(diffPermissiveOID))),
-			diffTreeDeleteOID:  gives("0", diffDelete(diffBranch).with(diffFlag(diffTreeDeleteOID))),
-			diffPersistentOID:  watched,
-			diffTransactionOID: transacted,
+			diffAssertionOID:        gives("122", people.with(diffAssert("(|)"))),
+			diffManageDsaITOID:      gives("0 uid=ada", diffRead(diffAda, "1.1").with(diffFlag(diffManageDsaITOID))),
+			diffPagingOID:           gives("0 uid=ada more", people.with(diffPaging(1, ""))),
+			diffSortOID:             gives("0 uid=bob uid=ada sort 0", people.with(diffSort("-uid"))),
+			diffValuesOID:           {c.want(0, diffRead(diffAda).with(diffValues("(mail=*.net)"))).entries[0].values("mail"), "al@example.net"},
+			diffPreReadOID:          {controlEntry(reads, diffPreReadOID).values("uidNumber"), "50"},
+			diffPostReadOID:         {controlEntry(reads, diffPostReadOID).values("uidNumber"), "51"},
+			diffPermissiveOID:       gives("0", diffModify(diffTemp, "-title").with(diffFlag(diffPermissiveOID))),
+			diffTreeDeleteOID:       gives("0", diffDelete(diffBranch).with(diffFlag(diffTreeDeleteOID))),
+			diffPersistentOID:       watched,
+			ldapwire.SyncRequestOID: {strconv.FormatBool(strings.HasSuffix(s.lastCSN(), "#04d#000000")), "true"},
+			diffTransactionOID:      transacted,
 		},
 		"supportedExtension": {
 			diffWhoAmIOID:   gives("0 dn:cn=admin", diffExtended(diffWhoAmIOID)),

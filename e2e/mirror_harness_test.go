@@ -74,7 +74,8 @@ func mirrorDump(conn *ldap.Conn, base, filter string, attributes ...string) (str
 	for _, entry := range found.Entries {
 		for _, attribute := range entry.Attributes {
 			for _, value := range attribute.Values {
-				if value != "dynamicObject" {
+				// suffixmassage renames the base, and rewrites the names in values.
+				if value = strings.TrimSuffix(value, base); value != "dynamicObject" && (entry.DN != base || attribute.Name != "ou") {
 					lines = append(lines, fmt.Sprintf("%s | %s: %s\n", strings.TrimSuffix(entry.DN, base), attribute.Name, value))
 				}
 			}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"flag"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -98,6 +99,85 @@ func TestAMirrorCatchesUpAfterTrimming(t *testing.T) {
 		csn := s.lastCSN()
 		c.run(s, 80)
 		testkit.WaitFor(t, "the log to be trimmed", func() bool { return strings.Contains(s.syncFrom(csn, "1.1").stdout, "dn: "+suffix) })
+	}
+}
+
+func TestAMirrorFollowsARestore(t *testing.T) {
+	t.Parallel()
+	s := serveMirrored(t)
+	c := newChurn(t, *mirrorSeed)
+	c.run(s, 60)
+	c.settle(s)
+	// One copy stops before the backup, and two go on past it.
+	behind := newMirror(s, mirror{}, mirrorPersist).run()
+	mirrors := []*mirror{behind, newMirror(s, mirror{}, mirrorPersist).run(), newMirror(s, mirror{}, mirrorPoll).run()}
+	behind.await(s)
+	behind.kill()
+	c.run(s, 30)
+	backup, data := filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "data")
+	s.muster("", "backup", backup).want(0)
+	c.run(s, 60)
+	c.settle(s)
+	for _, m := range mirrors[1:] {
+		m.await(s)
+	}
+
+	s.kill()
+	run(t, "muster", "restore", backup, "--data", data).want(0)
+	s = serveData(t, data, "--ldap", s.LDAP)
+	behind.run()
+	for range 2 {
+		c.settle(s)
+		for _, m := range mirrors {
+			m.await(s)
+		}
+		c.run(s, 20)
+	}
+}
+
+// mirrorRecipe returns a block of the manual, pointed at the server and at
+// directories of the test.
+func mirrorRecipe(s *server, language string) string {
+	s.t.Helper()
+	_, block, _ := strings.Cut(readFile(s.t, "../docs/mirror.md"), "```"+language+"\n")
+	block, _, _ = strings.Cut(block, "```")
+	return strings.NewReplacer(
+		"ldaps://muster.example.com:10636", s.url(), "SECRET", "bob", "uid=it-mirror", "uid=bob", `"5 +"`, `"1 +"`,
+		"/var/lib/ldap-registry", s.t.TempDir(), "/var/lib/ldap", s.t.TempDir(),
+		"/etc/ldap/schema/muster.schema", writeFile(s.t, "muster.schema", run(s.t, "muster", "schema").want(0).stdout),
+	).Replace(block)
+}
+
+func TestTheManualsMirrorsWork(t *testing.T) {
+	t.Parallel()
+	newSlapd(t, "") // skips if there is none
+	s := serveMirrored(t)
+	c := newChurn(t, *mirrorSeed)
+	c.run(s, 30)
+	recipe := func() *mirror {
+		return &mirror{slapd: &slapd{t: t}, base: services, filter: anyEntry, localBase: "ou=registry,dc=example,dc=com", reader: "bob"}
+	}
+	byFile := recipe().run("-f", writeFile(t, "slapd.conf", mirrorRecipe(s, "conf")))
+
+	// IT's server as it stands, to which the manual's entries are added.
+	configDir := t.TempDir()
+	config := "dn: cn=config\nobjectClass: olcGlobal\ncn: config\n\n" +
+		"dn: cn=module,cn=config\nobjectClass: olcModuleList\nolcModulePath: /usr/lib/ldap\nolcModuleLoad: back_mdb\n\n" +
+		"dn: cn=schema,cn=config\nobjectClass: olcSchemaConfig\n\n"
+	for _, name := range []string{"core", "cosine", "nis"} {
+		config += readFile(t, filepath.Join(slapdSchemas, name+".ldif")) + "\n"
+	}
+	config += run(t, "muster", "schema", "--format", "ldif").want(0).stdout + mirrorRecipe(s, "ldif") +
+		"\ndn: olcDatabase=mdb,cn=config\nobjectClass: olcMdbConfig\nolcSuffix: dc=example,dc=com\n" +
+		"olcRootDN: cn=admin,dc=example,dc=com\nolcDbDirectory: " + t.TempDir() + "\n"
+	finish(t, command(t, "slapadd", "-n0", "-F", configDir), config).want(0)
+	byConfig := recipe().run("-F", configDir)
+
+	for range 2 {
+		c.run(s, 40)
+		c.settle(s)
+		byFile.await(s)
+		byConfig.await(s)
 	}
 }
 
