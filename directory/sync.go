@@ -37,6 +37,9 @@ type SyncItem struct {
 	Kind  schema.OperationKind
 	UUID  string
 	Entry schema.Entry
+	// Uncertain marks a delete of an entry that the copy may lack, or may still
+	// hold entries below.
+	Uncertain bool
 }
 
 // Sync starts with the round that brings a copy up to date. csns are the ones

@@ -108,8 +108,8 @@ func (c *Cursor) meetsClosure() bool {
 	return false
 }
 
-func (s *Sync) delete(uuid string, dn schema.DN) {
-	s.deletes = append(s.deletes, SyncItem{Kind: schema.Delete, UUID: uuid, Entry: schema.Entry{DN: dn}})
+func (s *Sync) delete(uuid string, dn schema.DN, uncertain bool) {
+	s.deletes = append(s.deletes, SyncItem{Kind: schema.Delete, UUID: uuid, Entry: schema.Entry{DN: dn}, Uncertain: uncertain})
 }
 
 // order starts a round of the deletes so far, and of these entries.
@@ -151,7 +151,7 @@ func (s *Sync) planRefresh(csn string) error {
 			nodes = append(nodes, node)
 		}
 		if !t.inScope.IsRoot() && (node == nil || t.renamed) && c.rights.MayRead(t.inScope) {
-			s.delete(uuid, t.inScope)
+			s.delete(uuid, t.inScope, true)
 		}
 	}
 	s.order(nodes)
@@ -202,8 +202,13 @@ func (s *Sync) planAdvance(before *Cursor) error {
 	var nodes []*tree.Node
 	compare := func(uuid string, t trail) {
 		old, node := before.result(t.first), c.result(t.last)
-		if old != nil && (node == nil || t.renamed) {
-			s.delete(uuid, old.DN)
+		leavesName := t.renamed || t.last.IsRoot()
+		switch isParent := !t.first.IsRoot() && before.tree.HasChildren(t.first); {
+		case old != nil && (node == nil || t.renamed):
+			s.delete(uuid, old.DN, isParent && !leavesName)
+		// A parent that left the filter lives on in slapd as glue, under its UUID.
+		case old == nil && leavesName && isParent && c.scope.Contains(c.base, t.first) && before.rights.MayRead(t.first):
+			s.delete(uuid, t.first, true)
 		}
 		if node != nil && node != old {
 			nodes, s.held[node.ID] = append(nodes, node), old != nil && !t.renamed

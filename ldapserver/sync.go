@@ -16,7 +16,6 @@ import (
 	"example.com/muster/directory"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
-	"example.com/muster/schema"
 )
 
 // slapd does not treat a cookie as opaque. It keeps the CSNs of
@@ -66,7 +65,7 @@ func (op *operation) synchronize(control ldapwire.Control) error {
 
 // refresh sends a cookie only at the end of a phase, so that one that is cut off starts over.
 func (p *provider) refresh(ctx context.Context, persist bool) error {
-	if _, err := p.sendRound(ctx, ""); err != nil {
+	if err := p.sendRound(ctx, ""); err != nil {
 		return err
 	}
 	between := p.cookie()
@@ -75,7 +74,7 @@ func (p *provider) refresh(ctx context.Context, persist bool) error {
 		if err := p.send(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, between, true, false)); err != nil {
 			return err
 		}
-		if _, err := p.sendRound(ctx, ""); err != nil {
+		if err := p.sendRound(ctx, ""); err != nil {
 			return err
 		}
 	}
@@ -107,41 +106,39 @@ func (p *provider) persist(ctx context.Context) error {
 		if err := p.sync.Advance(ctx); err != nil {
 			return err
 		}
-		sent, err := p.sendRound(ctx, p.cookie())
-		if err == nil && !sent { // else an idle consumer's cookie would fall out of the history
-			err = p.send(ldapwire.AppendNewCookie(p.buffer(), p.ID, p.cookie()))
-		}
-		if err != nil {
+		if err := p.sendRound(ctx, p.cookie()); err != nil {
 			return err
 		}
 	}
 }
 
-// sendRound puts the cookie, which a refresh has not, on the last entry. It
-// reports whether there was one.
-func (p *provider) sendRound(ctx context.Context, cookie string) (sent bool, err error) {
+// sendRound ends with the cookie, unless that is empty. A round without changes
+// has one too, or an idle consumer's would fall out of the history.
+func (p *provider) sendRound(ctx context.Context, cookie string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.conn.config.SnapshotTimeout, p.conn.errSnapshotExpired())
 	defer cancel()
 	item, err := p.sync.Next(ctx)
 	for err == nil {
 		current, own := item, ""
-		if item, err = p.sync.Next(ctx); errors.Is(err, io.EOF) {
-			own = cookie
+		if item, err = p.sync.Next(ctx); errors.Is(err, io.EOF) && !current.Uncertain {
+			own, cookie = cookie, ""
 		}
-		if err := p.sendItem(current, own, cookie == ""); err != nil {
-			return false, err
+		if err := p.sendItem(current, own); err != nil {
+			return err
 		}
-		sent = true
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
+	switch {
+	case !errors.Is(err, io.EOF):
+		return err
+	case cookie != "":
+		return p.send(ldapwire.AppendNewCookie(p.buffer(), p.ID, cookie))
 	}
-	return sent, err
+	return nil
 }
 
-func (p *provider) sendItem(item directory.SyncItem, cookie string, refreshing bool) error {
+func (p *provider) sendItem(item directory.SyncItem, cookie string) error {
 	id := uuid.MustParse(item.UUID)
-	if item.Kind == schema.Delete && refreshing {
+	if item.Uncertain {
 		// Given this way, slapd turns an entry that still has children into glue.
 		// As an entry it would fail, and send the same cookie for ever.
 		return p.send(ldapwire.AppendDeletedID(p.buffer(), p.ID, id))
