@@ -30,6 +30,7 @@ type Sync struct {
 	since string
 	// withKeys is whether musterTsigKey was asked for by name.
 	withKeys bool
+	filtered bool
 }
 
 // SyncItem is an Add, a Modify or a Delete. A delete's entry has only its name.
@@ -45,7 +46,7 @@ type SyncItem struct {
 // Sync starts with the round that brings a copy up to date. csns are the ones
 // in the copy's cookie, of which only this server's counts; none for a new copy.
 func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error) {
-	s := &Sync{}
+	s := &Sync{filtered: query.Filter.Kind != schema.Present || !strings.EqualFold(query.Filter.Attribute, "objectClass")}
 	for _, name := range query.Attributes {
 		t := d.schema.AttributeType(name)
 		s.withKeys = s.withKeys || t != nil && t.Name() == "musterTsigKey"

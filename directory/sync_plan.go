@@ -27,6 +27,8 @@ type stretch struct {
 	// changesReaders and changesRights say whether a subtree may have been
 	// closed or opened, and whether who is let into one may have changed.
 	changesReaders, changesRights bool
+	// movesParent is set if an entry that may have had children was renamed.
+	movesParent bool
 }
 
 var errStretchEnds = errors.New("the stretch ends here")
@@ -74,7 +76,7 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 		t.inScope = from
 	}
 	if !from.IsRoot() && !to.IsRoot() && from.String() != to.String() {
-		t.renamed = true
+		t.renamed, s.movesParent = true, s.movesParent || !change.Transient
 		s.changesReaders = s.changesReaders || c.tree.IsClosed(to)
 		s.changesRights = s.changesRights || !from.Within(c.tree.Services) // a group, perhaps
 	}
@@ -137,8 +139,8 @@ func (s *Sync) planRefresh(csn string) error {
 		return nil
 	}
 	changed, err := c.readStretch(revision)
-	if errors.Is(err, errBehind) || err == nil && !c.readsAll() && (changed.changesReaders || changed.changesRights && c.meetsClosure()) {
-		s.planWhole(csn) // in the second case entries may have come or gone without changing
+	if errors.Is(err, errBehind) || err == nil && s.needsWhole(changed) {
+		s.planWhole(csn)
 		return nil
 	}
 	if err != nil {
@@ -156,6 +158,15 @@ func (s *Sync) planRefresh(csn string) error {
 	}
 	s.order(nodes)
 	return nil
+}
+
+// needsWhole reports whether the changes themselves do not say enough.
+func (s *Sync) needsWhole(changed *stretch) bool {
+	// Entries may have come or gone for this reader without changing.
+	shifted := !s.cursor.readsAll() && (changed.changesReaders || changed.changesRights && s.cursor.meetsClosure())
+	// Where a filter left a parent out, slapd made glue under a UUID of its own.
+	// That keeps a moved entry from being deleted, and only a present phase clears it.
+	return shifted || s.filtered && changed.movesParent
 }
 
 // planWhole sends everything to a copy whose state is unknown. If entries have
