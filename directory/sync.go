@@ -22,8 +22,9 @@ type Sync struct {
 	whole   bool
 	// second walks the entries that finish a refresh of two rounds, between
 	// which the copy is at the CSN between.
-	second  *tree.Walk
-	between string
+	second        *tree.Walk
+	secondDeletes []SyncItem
+	between       string
 	// held holds the IDs of the round's entries that the copy has already.
 	held map[uint64]bool
 	// since is the copy's CSN, if it may lack entries that are not newer.
@@ -38,8 +39,7 @@ type SyncItem struct {
 	Kind  schema.OperationKind
 	UUID  string
 	Entry schema.Entry
-	// Uncertain marks a delete of an entry that the copy may lack, or may still
-	// hold entries below.
+	// Uncertain marks a delete of an entry below which the copy may still hold others.
 	Uncertain bool
 }
 
@@ -85,7 +85,8 @@ func (s *Sync) Continue() bool {
 	if s.second == nil {
 		return false
 	}
-	s.cursor.walk, s.second, s.between, s.whole = s.second, nil, "", false
+	s.cursor.walk, s.deletes = s.second, s.secondDeletes
+	s.second, s.secondDeletes, s.between, s.whole = nil, nil, "", false
 	return true
 }
 

@@ -19,6 +19,9 @@ type trail struct {
 	// inScope is the first name in the search's scope that it changed away from.
 	inScope schema.DN
 	renamed bool
+	// repeated is set if it changed more than once, so that a copy that was cut
+	// off may hold a state from within the stretch.
+	repeated, transient bool
 }
 
 // stretch is the log between two revisions.
@@ -67,9 +70,9 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 	from, to := halves[0].DN, halves[1].DN
 	t := s.trails[change.UUID]
 	if t == nil {
-		t = &trail{first: from}
+		t = &trail{first: from, transient: change.Transient}
 		s.trails[strings.Clone(change.UUID)] = t
-	} else if from.IsRoot() { // it was deleted and has come back, perhaps elsewhere
+	} else if t.repeated = true; from.IsRoot() { // it was deleted and has come back, perhaps elsewhere
 		t.renamed = true
 	}
 	if t.last = to; t.inScope.IsRoot() && !from.IsRoot() && c.scope.Contains(c.base, from) {
@@ -110,17 +113,20 @@ func (c *Cursor) meetsClosure() bool {
 	return false
 }
 
-func (s *Sync) delete(uuid string, dn schema.DN, uncertain bool) {
-	s.deletes = append(s.deletes, SyncItem{Kind: schema.Delete, UUID: uuid, Entry: schema.Entry{DN: dn}, Uncertain: uncertain})
+func deletion(uuid string, dn schema.DN) SyncItem {
+	return SyncItem{Kind: schema.Delete, UUID: uuid, Entry: schema.Entry{DN: dn}}
 }
 
-// order starts a round of the deletes so far, and of these entries.
-func (s *Sync) order(nodes []*tree.Node) {
-	slices.SortFunc(s.deletes, func(a, b SyncItem) int {
+func childrenFirst(deletes []SyncItem) []SyncItem {
+	slices.SortFunc(deletes, func(a, b SyncItem) int {
 		return cmp.Or(b.Entry.DN.Depth()-a.Entry.DN.Depth(), strings.Compare(a.UUID, b.UUID))
 	})
+	return deletes
+}
+
+func parentsFirst(nodes []*tree.Node) *tree.Walk {
 	slices.SortFunc(nodes, func(a, b *tree.Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
-	s.cursor.walk, s.whole = tree.WalkOver(slices.Compact(nodes)), false
+	return tree.WalkOver(nodes)
 }
 
 // planRefresh sends what changed since csn, if the log tells. The copy may hold
@@ -139,34 +145,53 @@ func (s *Sync) planRefresh(csn string) error {
 		return nil
 	}
 	changed, err := c.readStretch(revision)
-	if errors.Is(err, errBehind) || err == nil && s.needsWhole(changed) {
+	if errors.Is(err, errBehind) {
 		s.planWhole(csn)
 		return nil
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		s.planChanges(csn, changed)
 	}
-	var nodes []*tree.Node
+	return err
+}
+
+// planChanges deletes in two ways, because slapd's are each incomplete. By UUID
+// set it copes with children that stay, but skips an entry newer than its
+// cookie. As an entry it takes any, but stalls on one with children.
+func (s *Sync) planChanges(csn string, changed *stretch) {
+	c := s.cursor
+	// Entries may have come or gone for this reader without changing.
+	shifted := !c.readsAll() && (changed.changesReaders || changed.changesRights && c.meetsClosure())
+	// Where a filter left a parent out, slapd made glue under a UUID of its own.
+	// That cannot be named in a delete, and only a present phase clears it.
+	glued := s.filtered && changed.movesParent
+	var (
+		nodes          []*tree.Node
+		bySet, byEntry []SyncItem
+	)
 	for uuid, t := range changed.trails {
 		node := c.result(t.last)
 		if node != nil {
 			nodes = append(nodes, node)
 		}
-		if !t.inScope.IsRoot() && (node == nil || t.renamed) && c.rights.MayRead(t.inScope) {
-			s.delete(uuid, t.inScope, true)
+		if t.inScope.IsRoot() || node != nil && !t.renamed || !c.rights.MayRead(t.inScope) {
+			continue
 		}
+		item := deletion(uuid, t.inScope)
+		if t.repeated && (t.transient || t.renamed || t.last.IsRoot()) {
+			byEntry = append(byEntry, item)
+		}
+		glued = glued || s.filtered && t.repeated && !t.transient
+		item.Uncertain = true
+		bySet = append(bySet, item)
 	}
-	s.order(nodes)
-	return nil
-}
-
-// needsWhole reports whether the changes themselves do not say enough.
-func (s *Sync) needsWhole(changed *stretch) bool {
-	// Entries may have come or gone for this reader without changing.
-	shifted := !s.cursor.readsAll() && (changed.changesReaders || changed.changesRights && s.cursor.meetsClosure())
-	// Where a filter left a parent out, slapd made glue under a UUID of its own.
-	// That keeps a moved entry from being deleted, and only a present phase clears it.
-	return shifted || s.filtered && changed.movesParent
+	if shifted || glued {
+		if s.planWhole(csn); !shifted {
+			s.secondDeletes = childrenFirst(byEntry)
+		}
+		return
+	}
+	s.deletes, c.walk = append(childrenFirst(bySet), childrenFirst(byEntry)...), parentsFirst(nodes)
 }
 
 // planWhole sends everything to a copy whose state is unknown. If entries have
@@ -213,13 +238,11 @@ func (s *Sync) planAdvance(before *Cursor) error {
 	var nodes []*tree.Node
 	compare := func(uuid string, t trail) {
 		old, node := before.result(t.first), c.result(t.last)
-		leavesName := t.renamed || t.last.IsRoot()
-		switch isParent := !t.first.IsRoot() && before.tree.HasChildren(t.first); {
-		case old != nil && (node == nil || t.renamed):
-			s.delete(uuid, old.DN, isParent && !leavesName)
 		// A parent that left the filter lives on in slapd as glue, under its UUID.
-		case old == nil && leavesName && isParent && c.scope.Contains(c.base, t.first) && before.rights.MayRead(t.first):
-			s.delete(uuid, t.first, true)
+		mayBeGlue := (t.renamed || t.last.IsRoot()) && !t.first.IsRoot() && c.scope.Contains(c.base, t.first) &&
+			before.rights.MayRead(t.first) && before.tree.HasChildren(t.first)
+		if mayBeGlue || old != nil && (node == nil || t.renamed) {
+			s.deletes = append(s.deletes, deletion(uuid, t.first))
 		}
 		if node != nil && node != old {
 			nodes, s.held[node.ID] = append(nodes, node), old != nil && !t.renamed
@@ -236,7 +259,7 @@ func (s *Sync) planAdvance(before *Cursor) error {
 			}
 		}
 	}
-	s.order(nodes)
+	s.deletes, c.walk, s.whole = childrenFirst(s.deletes), parentsFirst(nodes), false
 	return nil
 }
 

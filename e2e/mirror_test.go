@@ -51,21 +51,27 @@ func TestAMirrorSurvivesKills(t *testing.T) {
 	// The many entries give a kill in the middle of a refresh its chance.
 	s := serveMirrored(t, "--load", writeFile(t, "many.ldif", manyRoles(500, 100)))
 	c := newChurn(t, *mirrorSeed)
-	m := newMirror(s, mirror{}, mirrorPersist).run()
+	mirrors := []*mirror{newMirror(s, mirror{}, mirrorPersist).run(), newMirror(s, mirror{filter: "(!(description=v1))"}, mirrorPersist).run()}
 	for round := range 12 {
 		c.run(s, c.random.IntN(10))
 		time.Sleep(time.Duration(c.random.IntN(100)) * time.Millisecond) // the random moment
 		if round%4 == 3 {
 			s.kill()
 			s = serveData(t, s.data, "--ldap", s.LDAP)
-		} else {
+			continue
+		}
+		for _, m := range mirrors {
 			m.kill()
-			c.run(s, 20)
+		}
+		c.run(s, 20)
+		for _, m := range mirrors {
 			m.run()
 		}
 	}
 	c.settle(s)
-	m.await(s)
+	for _, m := range mirrors {
+		m.await(s)
+	}
 }
 
 // lastCSN returns the position that a new copy would get.
