@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // maxInheritance bounds the ancestors of a definition, and so also catches cycles.
@@ -46,6 +47,8 @@ func newSchema(extra string) *Schema {
 		syntaxes:   map[string]*syntax{},
 		rules:      map[string]*matchingRule{},
 		extra:      extra,
+
+		forChangelog: sync.OnceValues(func() (*Schema, error) { return changelogSchema(extra) }),
 	}
 	s.syntaxList, s.ruleList = s.builtInSyntaxes(), s.builtInRules()
 	for _, syntax := range s.syntaxList {

@@ -28,6 +28,7 @@ type Schema struct {
 	syntaxList    []*syntax
 	ruleList      []*matchingRule
 	extra         string
+	forChangelog  func() (*Schema, error)
 }
 
 // New returns the built-in schema (core, cosine, nis, inetOrgPerson and
@@ -51,6 +52,9 @@ func Restore(saved string, definitions ...Definition) (*Schema, error) {
 		if err := b.read(layer.origin, layer.definitions); err != nil {
 			return nil, err
 		}
+	}
+	if err := b.readUnlessNamed(builtIn, Split("changelog.schema", changelogFile)); err != nil {
+		return nil, err
 	}
 	return b.link()
 }
