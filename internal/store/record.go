@@ -62,6 +62,8 @@ type Change struct {
 	Removed, Added string
 	// Transient changes are forgotten when the log is trimmed.
 	Transient bool
+	// Audience says who could read the entry then. A record may lack it.
+	Audience string
 }
 
 const changeKeySize = 12
@@ -73,6 +75,9 @@ func (c Change) encode() []byte {
 	payload = ber.AppendBool(ber.AppendInt(payload, ber.Integer, int64(c.Serial)), ber.Boolean, c.Transient)
 	for _, text := range [...]string{c.CSN, c.UUID, c.Author, c.Removed, c.Added} {
 		payload = ber.AppendString(payload, ber.OctetString, text)
+	}
+	if c.Audience != "" {
+		payload = ber.AppendString(payload, ber.OctetString, c.Audience)
 	}
 	return payload
 }
@@ -91,6 +96,9 @@ func decodeChange(key, record []byte) (Change, error) {
 	}
 	for _, text := range [...]*string{&c.CSN, &c.UUID, &c.Author, &c.Removed, &c.Added} {
 		*text = d.String(ber.OctetString)
+	}
+	if d.More() {
+		c.Audience = d.String(ber.OctetString)
 	}
 	return c, err
 }
