@@ -154,12 +154,14 @@ func (tx *transaction) keep() {
 	if tx.affectsDNS {
 		tx.state.Serial++
 	}
+	audiences := tx.audiences()
 	for i, c := range tx.changes {
 		effect := store.EntryEffect{ID: cmp.Or(c.before, c.after).ID, IsNew: c.before == nil}
 		if c.after != nil {
 			effect.Entry = &c.after.Entry
 		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, tx.record(i, c))
+		tx.log[len(tx.log)-1].Audience = audiences.Of(c.before, c.after)
 	}
 	tx.keepLeases()
 	tx.batch.state = tx.state

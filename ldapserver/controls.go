@@ -15,6 +15,7 @@ var controls = map[string]kinds{
 	// No entry is ever treated as a referral, so there is nothing to switch off.
 	ldapwire.ManageDsaITOID:      nil,
 	ldapwire.PagedResultsOID:     {ldapwire.Search},
+	ldapwire.PastStateOID:        {ldapwire.Search},
 	ldapwire.SortOID:             {ldapwire.Search},
 	ldapwire.MatchedValuesOID:    {ldapwire.Search},
 	ldapwire.PersistentSearchOID: {ldapwire.Search},

@@ -40,6 +40,7 @@ func (c *connection) rootDSE() schema.Entry {
 	entry.Set("namingContexts", suffix)
 	entry.Set("dynamicSubtrees", suffix)
 	entry.Set("subschemaSubentry", schema.SubschemaDN)
+	entry.Set("changelog", schema.ChangelogDN)
 	entry.Set("supportedLDAPVersion", "3")
 	entry.Set("supportedControl", slices.Sorted(maps.Keys(controls))...)
 	entry.Set("supportedExtension", slices.DeleteFunc(slices.Sorted(maps.Keys(extensions)), func(oid string) bool {

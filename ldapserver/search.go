@@ -17,6 +17,8 @@ import (
 type results struct {
 	// cursor is nil for the root DSE and the schema.
 	cursor *directory.Cursor
+	// history takes its place for the changelog and for a past state.
+	history historyCursor
 	// sorted is the sort control's answer, which each page repeats.
 	sorted []ldapwire.Control
 	// held is the root DSE or the schema, until it is sent.
@@ -68,6 +70,8 @@ func (op *operation) startSearch() (r *results, err error) {
 	}
 	if entry, isSpecial := op.conn.specialEntry(request.Base); isSpecial {
 		r.held, err = op.conn.searchSpecial(entry, query)
+	} else if op.asksForHistory() {
+		err = op.searchHistory(r, query)
 	} else {
 		r.cursor, err = op.conn.directory.Search(op.who, query)
 	}
@@ -100,6 +104,9 @@ func (r *results) next(ctx context.Context) (entry schema.Entry, err error) {
 	if held := r.held; held != nil {
 		r.held = nil
 		return *held, nil
+	}
+	if r.history != nil {
+		return r.history.Next(ctx)
 	}
 	if r.cursor == nil {
 		return entry, io.EOF
@@ -134,7 +141,7 @@ func (op *operation) sendResults(r *results, count int) (more bool, err error) {
 			break
 		}
 		if count == 0 && r.sent != op.Search.SizeLimit {
-			r.cursor.Unread()
+			r.unread()
 			return true, nil
 		}
 		err = op.sendResult(r, entry)

@@ -1,0 +1,254 @@
+package directory
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// Changelog hands out the results of a search at or below cn=changelog: the
+// versions kept from trimmed revisions, then the log in its order. It reads a
+// chunk at a time, and holds nothing open in between.
+type Changelog struct {
+	guard           guard
+	schema          *schema.Schema
+	matcher, values *schema.Matcher
+	selection       schema.Selection
+	// container is the entry cn=changelog, until it has been handed out.
+	container *schema.Entry
+
+	// The search is confined to the revisions from first to last, and to one
+	// entry if uuid is set.
+	first, last uint64
+	uuid        string
+	// logStart is where the log began when the search did.
+	logStart uint64
+	// version is the kept version last read; nil once there are no more.
+	version *store.Change
+	// revision and index are the next place to read in the log.
+	revision uint64
+	index    uint32
+
+	pending []store.Change
+	// unread makes Next return its last entry again.
+	unread func()
+}
+
+// IsInChangelog reports whether a name is cn=changelog or below it.
+func (d *Directory) IsInChangelog(name string) bool {
+	// This spares nearly every search a second parse of its base.
+	const word = "changelog"
+	if name = strings.TrimSpace(name); len(name) < len(word) || !strings.EqualFold(name[len(name)-len(word):], word) {
+		return false
+	}
+	dn, err := d.ParseDN(name)
+	return err == nil && dn.Within(d.schema.MustParseDN(schema.ChangelogDN)) && !dn.Within(d.Suffix())
+}
+
+// SearchChangelog starts a search whose base IsInChangelog.
+func (d *Directory) SearchChangelog(ctx context.Context, who Identity, query Query) (*Changelog, error) {
+	snapshot, err := d.ready()
+	if err != nil {
+		return nil, err
+	}
+	if len(query.Order) > 0 {
+		return nil, result.Errorf(result.UnwillingToPerform, "%s cannot be sorted; the log comes in the order of changeNumber", schema.ChangelogDN)
+	}
+	s, err := d.schema.ForChangelog()
+	if err != nil {
+		return nil, err
+	}
+	l := &Changelog{
+		guard: guard{directory: d, who: who, snapshot: snapshot, rights: d.rights(snapshot.tree, who)}, schema: s,
+		matcher: s.Compile(query.Filter, nil), selection: s.Select(query.Attributes, query.TypesOnly),
+		first: 1, last: snapshot.Revision(), uuid: requiredUUID(s, query.Filter, "musterTargetUUID"),
+	}
+	if query.Values != nil && !query.TypesOnly {
+		l.values = s.Compile(*query.Values, nil)
+	}
+	if l.logStart, err = d.store.FirstRevision(); err != nil {
+		return nil, err
+	}
+	if l.logStart == 0 || l.logStart > l.last {
+		l.logStart = l.last + 1
+	}
+	base, err := l.open(ctx, query)
+	if err == nil && query.Assertion != nil && !s.Compile(*query.Assertion, nil).Match(base) {
+		err = result.Errorf(result.AssertionFailed, "%s does not match the assertion", base.DN)
+	}
+	return l, err
+}
+
+// open sets the search's bounds, and returns its base entry.
+func (l *Changelog) open(ctx context.Context, query Query) (schema.Entry, error) {
+	base, err := l.schema.ParseDN(query.Base)
+	if err != nil {
+		return schema.Entry{}, err
+	}
+	absent := &result.Error{Code: result.NoSuchObject, Message: "there is no entry " + base.String()}
+	if !l.guard.rights.MayRead(l.guard.directory.Suffix()) {
+		return schema.Entry{}, absent
+	}
+	if base.Depth() > 1 {
+		absent.MatchedDN = schema.ChangelogDN
+		entry, err := l.openRecord(ctx, base, query.Scope)
+		if errors.Is(err, io.EOF) {
+			err = absent
+		}
+		return entry, err
+	}
+	draft := l.schema.NewDraft(l.schema.MustParseDN(schema.ChangelogDN))
+	draft.Set("objectClass", "top", "musterChangelog")
+	draft.Set("cn", "changelog")
+	draft.Set("musterFirstRevision", strconv.FormatUint(l.logStart, 10))
+	draft.Set("musterLastRevision", strconv.FormatUint(l.last, 10))
+	container := draft.Entry()
+	if query.Scope.Contains(base, base) {
+		l.container = &container
+	}
+	if query.Scope == schema.BaseObject {
+		l.last = 0
+	}
+	l.confine(requiredTerms(query.Filter))
+	return container, nil
+}
+
+// openRecord leaves only the named record to be handed out.
+func (l *Changelog) openRecord(ctx context.Context, base schema.DN, scope schema.Scope) (schema.Entry, error) {
+	var terms []schema.Filter
+	for _, part := range base.RDN() {
+		terms = append(terms, schema.Filter{Kind: schema.Equality, Attribute: part.Name, Value: part.Values[0]})
+	}
+	l.uuid = ""
+	if l.confine(terms); l.first != l.last {
+		return schema.Entry{}, io.EOF
+	}
+	for {
+		change, err := l.nextReadable(ctx)
+		if err != nil {
+			return schema.Entry{}, err
+		}
+		entry, err := l.present(change, true)
+		if err != nil || entry.DN.Equal(base) {
+			l.pending, l.version, l.revision = nil, nil, math.MaxUint64
+			if scope.Contains(base, base) {
+				l.pending = []store.Change{change.Change}
+			}
+			return entry, err
+		}
+	}
+}
+
+// confine narrows the revisions to read by what the terms say of changeNumber.
+func (l *Changelog) confine(terms []schema.Filter) {
+	for _, term := range terms {
+		number, err := strconv.ParseUint(term.Value, 10, 64)
+		if err != nil || !l.schema.AttributeType(term.Attribute).Is("changeNumber") {
+			continue
+		}
+		if term.Kind == schema.Equality || term.Kind == schema.GreaterOrEqual {
+			l.first = max(l.first, number)
+		}
+		if term.Kind == schema.Equality || term.Kind == schema.LessOrEqual {
+			l.last = min(l.last, number)
+		}
+	}
+	if l.revision = l.first; l.uuid == "" && l.first < l.logStart && l.first <= l.last {
+		l.version = &store.Change{}
+	}
+}
+
+// Next returns the next entry, io.EOF after the last, or the cause that ended ctx.
+func (l *Changelog) Next(ctx context.Context) (schema.Entry, error) {
+	if container := l.container; container != nil {
+		l.container, l.unread = nil, func() { l.container = container }
+		if l.matcher.Match(*container) {
+			return l.selected(*container), nil
+		}
+	}
+	changes := l.schema.AttributeType("changes")
+	tested := l.matcher.Mentions(changes)
+	for {
+		change, err := l.nextReadable(ctx)
+		if err != nil {
+			return schema.Entry{}, err
+		}
+		entry, err := l.present(change, tested)
+		if err == nil && !l.matcher.Match(entry) {
+			continue
+		}
+		if err == nil && !tested && l.selection.Includes(changes) {
+			entry, err = l.present(change, true)
+		}
+		l.unread = func() { l.pending = append([]store.Change{change.Change}, l.pending...) }
+		return l.selected(entry), err
+	}
+}
+
+// Unread takes back the entry that Next last returned. The next call judges it
+// again, by the rights of that moment.
+func (l *Changelog) Unread() { l.unread() }
+
+func (l *Changelog) selected(entry schema.Entry) schema.Entry {
+	if entry = l.selection.Apply(entry, nil); l.values != nil {
+		return l.values.MatchingValues(entry)
+	}
+	return entry
+}
+
+func (l *Changelog) nextReadable(ctx context.Context) (pastChange, error) {
+	for ctx.Err() == nil {
+		if len(l.pending) == 0 {
+			if err := l.fetch(); err != nil {
+				return pastChange{}, err
+			}
+			continue
+		}
+		change, err := l.guard.directory.decodePast(l.pending[0])
+		if l.pending = l.pending[1:]; err == nil {
+			err = l.guard.refresh()
+		}
+		if err != nil || l.guard.mayReadPast(change.UUID, change.Audience, change.removed.DN, change.added.DN) {
+			return change, err
+		}
+	}
+	return pastChange{}, context.Cause(ctx)
+}
+
+// fetch reads one chunk, of which nothing may be within the bounds.
+func (l *Changelog) fetch() error {
+	st := l.guard.directory.store
+	if l.version != nil {
+		chunk, err := st.VersionsAfter(*l.version)
+		if l.version = nil; len(chunk) > 0 {
+			l.version = new(chunk[len(chunk)-1])
+		}
+		l.keep(chunk, min(l.last, l.logStart-1))
+		return err
+	}
+	if l.revision > l.last {
+		return io.EOF
+	}
+	chunk, err := st.LogFrom(l.revision, l.index, l.uuid)
+	if l.revision = math.MaxUint64; len(chunk) > 0 {
+		end := chunk[len(chunk)-1]
+		l.revision, l.index = end.Revision, end.Index+1
+	}
+	l.keep(chunk, l.last)
+	return err
+}
+
+func (l *Changelog) keep(chunk []store.Change, last uint64) {
+	for _, change := range chunk {
+		if l.first <= change.Revision && change.Revision <= last && (l.uuid == "" || strings.EqualFold(change.UUID, l.uuid)) {
+			l.pending = append(l.pending, change)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package directory
+
+import (
+	"strings"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/schema"
+)
+
+// audiences says who may read the history of the transaction's changes.
+func (tx *transaction) audiences() *access.Audiences {
+	audiences := access.NewAudiences(tx.tree)
+	for _, swap := range tx.swaps {
+		audiences.Note(swap.before)
+		audiences.Note(swap.after)
+	}
+	return audiences
+}
+
+// pastChange is a record of the log with its two entries decoded.
+type pastChange struct {
+	store.Change
+	removed, added schema.Entry
+}
+
+func (d *Directory) decodePast(change store.Change) (c pastChange, err error) {
+	c.Change = change
+	if change.Removed != "" {
+		c.removed, err = d.schema.DecodeEntry(change.Removed)
+	}
+	if change.Added != "" && err == nil {
+		c.added, err = d.schema.DecodeEntry(change.Added)
+	}
+	return c, err
+}
+
+func (c pastChange) kind() schema.OperationKind {
+	switch {
+	case c.Removed == "":
+		return schema.Add
+	case c.Added == "":
+		return schema.Delete
+	case c.removed.DN.String() != c.added.DN.String():
+		return schema.Rename
+	}
+	return schema.Modify
+}
+
+// timeOfCSN returns a Generalized Time that sorts as text.
+func timeOfCSN(csn string) string {
+	stamp, _, _ := strings.Cut(csn, "#")
+	return stamp
+}
+
+func entryWithUUID(t *tree.Tree, uuid string) *tree.Node {
+	filter := schema.Filter{Kind: schema.Equality, Attribute: "entryUUID", Value: uuid}
+	for node := range t.Candidates(t.Suffix, schema.WholeSubtree, filter).All {
+		if strings.EqualFold(node.First("entryUUID"), uuid) {
+			return node
+		}
+	}
+	return nil
+}
+
+// mayReadPast needs the right then, and now: to the names that the entry had,
+// and to the one that it has.
+func (g *guard) mayReadPast(uuid, audience string, names ...schema.DN) bool {
+	if g.rights.Hidden() == nil {
+		return true
+	}
+	for _, dn := range names {
+		if !dn.IsRoot() && !g.rights.MayRead(dn) {
+			return false
+		}
+	}
+	if !g.rights.IsIn(audience) {
+		return false
+	}
+	node := entryWithUUID(g.snapshot.tree, uuid)
+	return node == nil || g.rights.MayRead(node.DN)
+}
+
+// requiredTerms returns the items that every match of a filter must satisfy.
+func requiredTerms(filter schema.Filter) (terms []schema.Filter) {
+	if filter.Kind != schema.And && (filter.Kind != schema.Or || len(filter.Children) != 1) {
+		return []schema.Filter{filter}
+	}
+	for _, child := range filter.Children {
+		terms = append(terms, requiredTerms(child)...)
+	}
+	return terms
+}
+
+// requiredUUID returns the value that a filter demands of an attribute, or "".
+func requiredUUID(s *schema.Schema, filter schema.Filter, attribute string) string {
+	const uuidLength = 36
+	for _, term := range requiredTerms(filter) {
+		if term.Kind == schema.Equality && len(term.Value) == uuidLength && s.AttributeType(term.Attribute).Is(attribute) {
+			return strings.ToLower(term.Value)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,262 @@
+package directory
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/muster/internal/access"
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// rewind undoes changes, from a snapshot backwards.
+type rewind struct {
+	directory *Directory
+	snapshot  *Snapshot
+	// uuid, if set, is the only entry of interest.
+	uuid string
+	// states holds, by UUID, the entries that differ from the snapshot's.
+	states map[string]pastState
+	// revision and index are those of the last change that was passed.
+	revision uint64
+	index    uint32
+}
+
+// pastState has no node if the entry did not exist.
+type pastState struct {
+	node *tree.Node
+	// audience is that of the change which ended the state, if isEnded.
+	audience string
+	isEnded  bool
+}
+
+// SearchPast is Search on an earlier state, which has neither secrets nor
+// computed attributes. moment is a revision, or a Generalized Time in UTC. A
+// filter that demands one entryUUID reaches as far as that entry's kept versions.
+// The cursor cannot be watched.
+func (d *Directory) SearchPast(ctx context.Context, who Identity, query Query, moment string) (*Cursor, error) {
+	snapshot, err := d.ready()
+	if err != nil {
+		return nil, err
+	}
+	base, err := d.ParseDN(query.Base)
+	if err != nil {
+		return nil, err
+	}
+	v := d.viewOf(snapshot, who)
+	r := &rewind{
+		directory: d, snapshot: snapshot, uuid: requiredUUID(d.schema, query.Filter, "entryUUID"),
+		states: map[string]pastState{}, revision: snapshot.Revision() + 1,
+	}
+	c := &Cursor{
+		view: v, snapshot: snapshot, guard: guard{directory: d, who: who, snapshot: snapshot, rights: v.rights},
+		base: base, scope: query.Scope, order: query.Order,
+		matcher: d.schema.Compile(query.Filter, access.IsSecret), selection: d.schema.Select(query.Attributes, query.TypesOnly),
+	}
+	if query.Values != nil && !query.TypesOnly {
+		c.values = d.schema.Compile(*query.Values, access.IsSecret)
+	}
+	if err := r.to(ctx, moment, &c.guard); err != nil {
+		return nil, err
+	}
+	nodes := r.readable(base, &c.guard)
+	if r.uuid == "" && (len(nodes) == 0 || !nodes[0].DN.Equal(base)) {
+		return nil, result.Errorf(result.NoSuchObject, "there was no entry %s at %s", base, moment)
+	}
+	c.walk = tree.WalkOver(slices.DeleteFunc(nodes, func(node *tree.Node) bool { return !query.Scope.Contains(base, node.DN) }))
+	return c, nil
+}
+
+// target is the moment to go back to: a time if stamp is set, else a revision.
+type target struct {
+	revision uint64
+	stamp    string
+}
+
+func (t target) includes(revision uint64, csn string) bool {
+	if t.stamp != "" {
+		return timeOfCSN(csn) <= t.stamp
+	}
+	return revision <= t.revision
+}
+
+func (r *rewind) parse(moment string) (target, error) {
+	if revision, err := strconv.ParseUint(moment, 10, 64); err == nil {
+		if latest := r.snapshot.Revision(); revision > latest {
+			return target{}, result.Errorf(result.UnwillingToPerform, "revision %d is in the future; the latest is %d", revision, latest)
+		}
+		return target{revision: revision}, nil
+	}
+	when, err := time.Parse("20060102150405Z", moment)
+	if err != nil {
+		return target{}, result.Errorf(result.ProtocolError, "%.40q is neither a revision nor a time like 20260131235959Z", moment)
+	}
+	if when.After(time.Now()) {
+		return target{}, result.Errorf(result.UnwillingToPerform, "%s is in the future", when.Format(time.RFC3339))
+	}
+	return target{stamp: when.Format(csnTimeLayout)}, nil
+}
+
+// to undoes every change after the moment.
+func (r *rewind) to(ctx context.Context, moment string, g *guard) error {
+	goal, err := r.parse(moment)
+	if err != nil || goal.includes(r.snapshot.Revision(), r.snapshot.state.CSN) {
+		return err
+	}
+	reached, err := r.throughLog(ctx, goal)
+	if err == nil && !reached && r.uuid != "" {
+		reached, err = r.throughVersions(goal, g)
+	}
+	if err == nil && !reached {
+		err = result.Errorf(result.UnwillingToPerform, "the history no longer reaches back to %s; the oldest complete state is revision %d",
+			moment, r.revision-1)
+	}
+	return err
+}
+
+func (r *rewind) throughLog(ctx context.Context, goal target) (reached bool, err error) {
+	for ctx.Err() == nil {
+		chunk, err := r.directory.store.LogBefore(r.revision, r.index)
+		if err != nil || len(chunk) == 0 {
+			return r.endsAt(goal), err
+		}
+		for _, change := range chunk {
+			if goal.includes(change.Revision, change.CSN) {
+				return true, nil
+			}
+			if err := r.undo(change); err != nil {
+				return false, err
+			}
+			r.revision, r.index = change.Revision, change.Index
+		}
+	}
+	return false, context.Cause(ctx)
+}
+
+// endsAt reports whether the state before the log's first change is the goal.
+func (r *rewind) endsAt(goal target) bool {
+	if goal.stamp == "" {
+		return r.index == 0 && r.revision == goal.revision+1
+	}
+	root := r.snapshot.tree.Get(r.snapshot.tree.Suffix)
+	if r.index != 0 || r.revision > 2 || root == nil {
+		return false
+	}
+	// The first revision fills a new store. It is not logged, but stamps the suffix.
+	root = r.state(strings.ToLower(root.First("entryUUID"))).node
+	return root == nil || timeOfCSN(root.First("entryCSN")) <= goal.stamp
+}
+
+func (r *rewind) throughVersions(goal target, g *guard) (reached bool, err error) {
+	state := r.state(r.uuid)
+	if state.node == nil { // it was added later, or nothing is known of it
+		_, added := r.states[r.uuid]
+		return added && g.mayReadPast(r.uuid, state.audience), nil
+	}
+	if r.directory.rules.IsTransient(state.node) || !state.isReadable(r.uuid, g) {
+		return false, nil
+	}
+	versions, capped, err := r.directory.store.Versions(r.uuid)
+	if err != nil {
+		return false, err
+	}
+	for _, change := range slices.Backward(versions) {
+		if goal.includes(change.Revision, change.CSN) {
+			return true, nil
+		}
+		if change.Revision > r.revision || change.Revision == r.revision && change.Index >= r.index {
+			continue // trimmed after it was read from the log
+		}
+		if err := r.undo(change); err != nil {
+			return false, err
+		}
+	}
+	return !capped || r.state(r.uuid).node == nil, nil
+}
+
+func (r *rewind) state(uuid string) pastState {
+	if state, differs := r.states[uuid]; differs {
+		return state
+	}
+	return pastState{node: entryWithUUID(r.snapshot.tree, uuid)}
+}
+
+func (r *rewind) undo(record store.Change) error {
+	uuid := strings.ToLower(record.UUID)
+	if r.uuid != "" && uuid != r.uuid {
+		return nil
+	}
+	change, err := r.directory.decodePast(record)
+	if err != nil {
+		return err
+	}
+	later := r.state(uuid)
+	earlier := pastState{audience: change.Audience, isEnded: true}
+	switch {
+	case change.kind() == schema.Delete:
+		earlier.node = &tree.Node{Entry: change.removed}
+	case later.node == nil || change.added.Has("entryCSN") && change.added.First("entryCSN") != later.node.First("entryCSN"):
+		return result.Errorf(result.UnwillingToPerform, "the history has a gap after revision %d", change.Revision)
+	case change.kind() != schema.Add:
+		earlier.node = &tree.Node{Entry: r.directory.schema.Patch(later.node.Entry, change.added, change.removed)}
+		if user := r.directory.schema.Select(nil, false); user.Apply(earlier.node.Entry, nil).Equal(user.Apply(later.node.Entry, nil)) {
+			earlier.audience, earlier.isEnded = later.audience, later.isEnded // a restamp ends nothing
+		}
+	case r.uuid == "" && entryWithUUID(r.snapshot.tree, uuid) == nil:
+		delete(r.states, uuid) // what came and went takes no memory
+		return nil
+	}
+	r.states[uuid] = earlier
+	return nil
+}
+
+func (s pastState) isReadable(uuid string, g *guard) bool {
+	if !s.isEnded {
+		return g.rights.MayRead(s.node.DN)
+	}
+	return g.mayReadPast(uuid, s.audience, s.node.DN)
+}
+
+// readable returns the entries at and below base that the reader may see,
+// parents first and without their secrets.
+func (r *rewind) readable(base schema.DN, g *guard) (nodes []*tree.Node) {
+	if r.uuid != "" {
+		r.states[r.uuid] = r.state(r.uuid)
+	} else {
+		for node := range r.snapshot.tree.Scan(base, schema.WholeSubtree).All {
+			if _, differs := r.states[strings.ToLower(node.First("entryUUID"))]; !differs && g.rights.MayRead(node.DN) {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	hidden := map[string]bool{}
+	for uuid, state := range r.states {
+		switch {
+		case state.node == nil:
+		case !state.isReadable(uuid, g):
+			hidden[state.node.DN.Key()] = true
+		case state.node.DN.Within(base):
+			nodes = append(nodes, state.node)
+		}
+	}
+	nodes = slices.DeleteFunc(nodes, func(node *tree.Node) bool {
+		dn := node.DN
+		for !dn.IsRoot() && !hidden[dn.Key()] {
+			dn = dn.Parent()
+		}
+		return !dn.IsRoot()
+	})
+	everything := r.directory.schema.Select([]string{"*", "+"}, false)
+	for i, node := range nodes {
+		if r.directory.computed.hasSecrets.Match(node.Entry) {
+			nodes[i] = &tree.Node{Entry: everything.Apply(node.Entry, access.IsSecret)}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *tree.Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
+	return nodes
+}
