@@ -305,6 +305,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffTreeDeleteOID:  gives("0", diffDelete(diffBranch).with(diffFlag(diffTreeDeleteOID))),
 			diffPersistentOID:  watched,
 			diffTransactionOID: transacted,
+			historyPastOID:     historyProof(s),
 		},
 		"supportedExtension": {
 			diffWhoAmIOID:   gives("0 dn:cn=admin", diffExtended(diffWhoAmIOID)),

@@ -24,6 +24,9 @@ type commands struct {
 	Import    importCommand    `cmd:"" help:"Apply an LDIF file, all or nothing."`
 	Export    exportCommand    `cmd:"" help:"Print entries as LDIF."`
 	Apply     applyCommand     `cmd:"" help:"Make entries match an LDIF file, in one transaction."`
+	History   historyCommand   `cmd:"" help:"Show who changed an entry, and when."`
+	Diff      diffCommand      `cmd:"" help:"Show how an entry differs between two revisions."`
+	Revert    revertCommand    `cmd:"" help:"Make an entry as it was at a revision."`
 	Account   accountCommand   `cmd:"" help:"Add accounts and set their passwords."`
 	Group     groupCommand     `cmd:"" help:"Change who is in a group."`
 	Namespace namespaceCommand `cmd:"" help:"Add a namespace."`

@@ -18,6 +18,7 @@ type exportCommand struct {
 	Base           string `env:"-" placeholder:"DN" help:"The subtree to export (default: the suffix)."`
 	Format         string `env:"-" default:"ldif" enum:"ldif" help:"The format: ldif."`
 	Portable       bool   `env:"-" help:"Leave out what slapadd refuses: the version line, dynamicObject and entryTtl."`
+	At             moment `env:"-" placeholder:"REV|TIME" help:"Export the state at a revision or a time, without secrets."`
 }
 
 func (e *exportCommand) Run(c *console) error {
@@ -28,6 +29,9 @@ func (e *exportCommand) Run(c *console) error {
 	defer conn.Close()
 	request := ldap.SearchRequest{
 		BaseDN: cmp.Or(e.Base, conn.Suffix), Scope: ldap.ScopeWholeSubtree, Filter: client.AnyEntry, Attributes: []string{"*"},
+	}
+	if e.At != "" {
+		request.Controls = client.At(string(e.At))
 	}
 	out := ldif.NewWriter(c.stdout)
 	if !e.Portable {

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/reconcile"
+)
+
+type diffCommand struct {
+	client.Options `group:"Connection"`
+	DN             string `arg:"" name:"dn" help:"The entry."`
+	From           moment `arg:"" help:"A revision or a time."`
+	To             moment `arg:"" optional:"" help:"Another (default: now)."`
+}
+
+func (d *diffCommand) Run(c *console) error {
+	return c.connected(d.Options, func(conn *client.Conn) error {
+		lineage, err := conn.Lineage(c.ctx, d.DN)
+		if err != nil {
+			return err
+		}
+		from, err := lineage.At(c.ctx, string(d.From))
+		to := lineage.Present
+		if err == nil && d.To != "" {
+			to, err = lineage.At(c.ctx, string(d.To))
+		}
+		if err != nil {
+			return err
+		}
+		s, err := conn.Schema()
+		if err != nil {
+			return err
+		}
+		plan, err := reconcile.Between(s, from, to)
+		if err != nil {
+			return err
+		}
+		return plan.Show(c.stdout)
+	})
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/reconcile"
+)
+
+type revertCommand struct {
+	client.Options `group:"Connection"`
+	DN             string `arg:"" name:"dn" help:"The entry, which may have been renamed or deleted."`
+	Rev            moment `arg:"" help:"The revision or time to go back to."`
+	DryRun         bool   `env:"-" help:"Print the difference and change nothing."`
+}
+
+func (r *revertCommand) Run(c *console) error {
+	return c.connected(r.Options, func(conn *client.Conn) error {
+		plan, err := r.plan(c, conn)
+		if err != nil {
+			return err
+		}
+		if len(plan.Changes) == 0 {
+			c.say("%s is already as it was at %s", r.DN, r.Rev)
+		} else if !r.DryRun {
+			err = conn.Commit(plan.Changes, func() {})
+		}
+		if ldap.IsErrorWithCode(err, ldap.LDAPResultAssertionFailed) {
+			return fmt.Errorf("%s changed meanwhile, so nothing was reverted; see its history and try again", r.DN)
+		}
+		if err != nil {
+			return err
+		}
+		return plan.Show(c.stdout)
+	})
+}
+
+func (r *revertCommand) plan(c *console, conn *client.Conn) (reconcile.Plan, error) {
+	lineage, err := conn.Lineage(c.ctx, r.DN)
+	if err != nil {
+		return reconcile.Plan{}, err
+	}
+	past, err := lineage.At(c.ctx, string(r.Rev))
+	if err != nil {
+		return reconcile.Plan{}, err
+	}
+	if past == nil {
+		return reconcile.Plan{}, fmt.Errorf("there was no entry %s at %s, and revert deletes nothing", r.DN, r.Rev)
+	}
+	s, err := conn.Schema()
+	if err != nil {
+		return reconcile.Plan{}, err
+	}
+	return reconcile.Revert(s, lineage.Present, past)
+}

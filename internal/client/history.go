@@ -1,0 +1,158 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/schema"
+)
+
+// Change is one record of cn=changelog.
+type Change struct {
+	Revision uint64    `json:"revision"`
+	Time     time.Time `json:"time"`
+	// Author is empty for the server itself.
+	Author string `json:"author"`
+	Type   string `json:"type"`
+	DN     string `json:"dn"`
+	NewDN  string `json:"newDn,omitempty"`
+	UUID   string `json:"uuid"`
+	// Changes is LDIF.
+	Changes string   `json:"changes,omitempty"`
+	Secrets []string `json:"changedSecrets,omitempty"`
+
+	index uint64
+}
+
+// At returns the controls that make a search read a past state.
+func At(moment string) []ldap.Control {
+	return []ldap.Control{ldap.NewControlString(ldapwire.PastStateOID, true, moment)}
+}
+
+// changes returns the matching records, the oldest first.
+func (c *Conn) changes(ctx context.Context, filter string) (changes []Change, err error) {
+	request := ldap.SearchRequest{BaseDN: schema.ChangelogDN, Scope: ldap.ScopeSingleLevel, Filter: filter}
+	err = c.Each(ctx, request, func(entry *ldap.Entry) error {
+		change, err := readChange(entry)
+		changes = append(changes, change)
+		return err
+	})
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.index, b.index))
+	})
+	return changes, err
+}
+
+func readChange(entry *ldap.Entry) (Change, error) {
+	value := entry.GetEqualFoldAttributeValue
+	revision, revisionErr := strconv.ParseUint(value("changeNumber"), 10, 64)
+	index, indexErr := strconv.ParseUint(value("musterChangeIndex"), 10, 32)
+	when, timeErr := time.Parse("20060102150405Z", value("changeTime"))
+	if err := cmp.Or(revisionErr, indexErr, timeErr); err != nil {
+		return Change{}, fmt.Errorf("%s is not one of Muster's change records: %w", entry.DN, err)
+	}
+	change := Change{
+		Revision: revision, index: index, Time: when, Author: value("musterChangeAuthor"), Type: value("changeType"),
+		DN: value("targetDN"), UUID: value("musterTargetUUID"), Changes: value("changes"),
+		Secrets: entry.GetEqualFoldAttributeValues("musterChangedSecret"),
+	}
+	if rdn := value("newRDN"); rdn != "" {
+		_, parent, _ := strings.Cut(change.DN, ",") // Muster writes a comma in a value as hex
+		change.NewDN = rdn + "," + cmp.Or(value("newSuperior"), parent)
+	}
+	return change, nil
+}
+
+// Lineage is the entries that a name stands for in the history: the one that
+// has it and those that were deleted under it, or else the last one to leave it.
+type Lineage struct {
+	conn *Conn
+	// Present is the entry as it is, with its entryCSN; nil if it is deleted.
+	Present *ldap.Entry
+	// deletions are in the order of time.
+	deletions []Change
+}
+
+// maxDeletions bounds a lineage: an instance may be registered again without end.
+const maxDeletions = 1000
+
+var versionAttributes = []string{"*", "entryUUID", "entryCSN"}
+
+// Lineage looks up a DN, which may lack the suffix.
+func (c *Conn) Lineage(ctx context.Context, name string) (l Lineage, err error) {
+	if !IsDN(name) {
+		return l, fmt.Errorf("%q is not a DN, such as cn=web,ou=services", name)
+	}
+	l.conn, name = c, c.Absolute(name)
+	if l.Present, err = c.Read(name, versionAttributes...); err != nil && !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
+		return l, err
+	}
+	departures, err := c.changes(ctx, "(&(targetDN="+ldap.EscapeFilter(name)+")(|(changeType=delete)(changeType=modrdn)))")
+	if err != nil {
+		return l, err
+	}
+	if l.Present == nil && len(departures) > 0 && departures[len(departures)-1].Type != "delete" {
+		uuid := departures[len(departures)-1].UUID
+		if l.Present, err = l.version(ctx, uuid, nil); err == nil && l.Present == nil {
+			departures, err = c.changes(ctx, "(musterTargetUUID="+ldap.EscapeFilter(uuid)+")")
+		}
+	}
+	l.deletions = slices.DeleteFunc(departures, func(change Change) bool { return change.Type != "delete" })
+	l.deletions = l.deletions[max(0, len(l.deletions)-maxDeletions):]
+	if err == nil && l.Present == nil && len(l.deletions) == 0 {
+		err = fmt.Errorf("there is no entry %s, and no history of one", name)
+	}
+	return l, err
+}
+
+// Changes returns the history, the oldest change first.
+func (l Lineage) Changes(ctx context.Context) ([]Change, error) {
+	var terms strings.Builder
+	if l.Present != nil {
+		fmt.Fprintf(&terms, "(musterTargetUUID=%s)", ldap.EscapeFilter(l.Present.GetAttributeValue("entryUUID")))
+	}
+	for _, deletion := range l.deletions {
+		fmt.Fprintf(&terms, "(musterTargetUUID=%s)", ldap.EscapeFilter(deletion.UUID))
+	}
+	return l.conn.changes(ctx, "(|"+terms.String()+")")
+}
+
+// At returns the entry as it was at a revision or a Generalized Time; nil if
+// there was none.
+func (l Lineage) At(ctx context.Context, moment string) (entry *ldap.Entry, err error) {
+	if l.Present != nil {
+		if entry, err = l.version(ctx, l.Present.GetAttributeValue("entryUUID"), At(moment)); entry != nil {
+			return entry, err
+		}
+	}
+	revision, notRevision := strconv.ParseUint(moment, 10, 64)
+	when, _ := time.Parse("20060102150405Z", moment)
+	for i, deletion := range l.deletions {
+		// Asking about the last in any case lets the server judge the moment.
+		isLastResort := l.Present == nil && i == len(l.deletions)-1
+		if isLastResort || notRevision == nil && deletion.Revision > revision || notRevision != nil && deletion.Time.After(when) {
+			return l.version(ctx, deletion.UUID, At(moment))
+		}
+	}
+	return nil, err
+}
+
+func (l Lineage) version(ctx context.Context, uuid string, controls []ldap.Control) (found *ldap.Entry, err error) {
+	request := ldap.SearchRequest{
+		BaseDN: l.conn.Suffix, Scope: ldap.ScopeWholeSubtree, Filter: "(entryUUID=" + ldap.EscapeFilter(uuid) + ")",
+		Attributes: versionAttributes, Controls: controls,
+	}
+	err = l.conn.Each(ctx, request, func(entry *ldap.Entry) error {
+		found = entry
+		return nil
+	})
+	return found, err
+}
