@@ -12,9 +12,8 @@ import (
 
 	"github.com/go-ldap/ldap/v3"
 
-	"example.com/muster/internal/testkit"
-
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/testkit"
 )
 
 // controlServe starts a server with the entries of diffData and diffScratchData.
@@ -308,6 +307,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffPersistentOID:       watched,
 			ldapwire.SyncRequestOID: {strconv.FormatBool(strings.HasSuffix(s.lastCSN(), "#04d#000000")), "true"},
 			diffTransactionOID:      transacted,
+			historyPastOID:          historyProof(s),
 		},
 		"supportedExtension": {
 			diffWhoAmIOID:   gives("0 dn:cn=admin", diffExtended(diffWhoAmIOID)),
@@ -315,8 +315,8 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffCancelOID:   {strconv.Itoa(w.receive().code), "118"},
 			diffPasswordOID: gives("0", diffExtended(diffPasswordOID, diffTLV(0x80, diffTemp), diffTLV(0x82, "fresh"))),
 			diffBeginOID:    transacted,
-			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 1"},
 			diffEndOID:      transacted,
+			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 1"},
 		},
 		"supportedFeatures": {
 			"1.3.6.1.1.14":           {c.valueOf(diffTemp, "uidNumber"), "51"},

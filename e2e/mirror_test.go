@@ -128,9 +128,11 @@ func TestAMirrorFollowsARestore(t *testing.T) {
 		m.await(s)
 	}
 
+	loaded := s.muster("", "export", "--at", "1").want(0, "cn=hbase").stdout
 	s.kill()
 	run(t, "muster", "restore", backup, "--data", data).want(0)
 	s = serveData(t, data, "--ldap", s.LDAP)
+	s.muster("", "export", "--at", "1").want(0, loaded) // the history reaches across it
 	behind.run()
 	for range 2 {
 		c.settle(s)

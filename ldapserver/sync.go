@@ -40,7 +40,7 @@ func (op *operation) synchronize(control ldapwire.Control) error {
 	}
 	request := op.Search
 	_, isSpecial := op.conn.specialEntry(request.Base)
-	if isSpecial || slices.ContainsFunc([]string{ldapwire.PagedResultsOID, ldapwire.SortOID, ldapwire.PersistentSearchOID, ldapwire.MatchedValuesOID}, op.has) {
+	if isSpecial || op.asksForHistory() || slices.ContainsFunc([]string{ldapwire.PagedResultsOID, ldapwire.SortOID, ldapwire.PersistentSearchOID, ldapwire.MatchedValuesOID}, op.has) {
 		return result.Errorf(result.UnwillingToPerform, "only a plain search of the tree can be synchronized: not paged, sorted, persistent or with matched values")
 	}
 	query := directory.Query{Base: request.Base, Scope: request.Scope, Filter: request.Filter, Attributes: request.Attributes, TypesOnly: request.TypesOnly}
