@@ -49,6 +49,8 @@ type Config struct {
 	DNSTTL     *time.Duration `name:"dns-ttl" group:"DNS" default:"5s" help:"TTL of answers, negative ones too."`
 	DNSUDPSize int            `name:"dns-udp-size" group:"DNS" default:"1232" help:"Largest reply over UDP, in bytes."`
 
+	Replication `group:"Replica"`
+
 	Limits `group:"Limits"`
 
 	// Logger gets the server's log. Nil stands for slog.Default.

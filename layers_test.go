@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"ldif", "internal/ldapwire", "internal/store", "internal/tree"},
 	{"internal/access"},
 	{"directory"},
-	{"registry", "internal/client"},
+	{"registry", "internal/client", "internal/syncrepl"},
 	{"ldapserver", "dnsserver", "internal/reconcile"},
 	{"internal/web"},
 	{"."},

@@ -70,6 +70,7 @@ func openDirectory(config *Config) (*directory.Directory, error) {
 	return directory.Open(directory.Config{
 		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous,
 		ServerID: serverID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger,
+		Provider: config.ReplicateFrom, ReplicaBase: config.ReplicateBase,
 		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
 	})
 }
@@ -81,6 +82,10 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 		return fmt.Errorf("--zone is required: the suffix %s has no dc parts", s.directory.Suffix())
 	}
 	if err := s.keys.load(config); err != nil {
+		return err
+	}
+	consumer, err := newConsumer(s.directory, config)
+	if err != nil {
 		return err
 	}
 	if err := s.listeners.open(config); err != nil {
@@ -112,10 +117,15 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 		s.serving.Go(func() { dns.ServeTCP(serving, l.dnsTCP) })
 		s.serving.Go(func() { dns.ServeUDP(serving, l.dnsUDP) })
 	}
-	return s.directory.Start(ctx, directory.Startup{
+	err = s.directory.Start(ctx, directory.Startup{
 		Rules: registry.Rules(s.zone), AdminPassword: s.adminPassword, Zone: dnsConfig.Fingerprint(),
 		Load: config.Load, NoBootstrap: config.NoBootstrap,
 	})
+	if err == nil && consumer != nil {
+		metrics.AddConsumer(consumer)
+		s.serving.Go(func() { consumer.Run(serving) })
+	}
+	return err
 }
 
 // zoneOf joins the suffix's dc parts.

@@ -56,6 +56,9 @@ func (d *Directory) Apply(ctx context.Context, who Identity, updates ...Update) 
 	if _, err := d.ready(); err != nil {
 		return Outcome{}, err
 	}
+	if err := d.replica.checkUpdates(updates); err != nil {
+		return Outcome{}, err
+	}
 	if who.DN().IsRoot() {
 		return Outcome{}, access.ErrAnonymous
 	}

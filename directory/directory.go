@@ -43,6 +43,9 @@ type Config struct {
 	HistoryAge                   time.Duration
 	HistoryChanges, HistoryBytes int64
 	Logger                       *slog.Logger
+	// Provider, if set, is the URL of the server that ReplicaBase is a copy of.
+	// ReplicaBase may be empty, for the suffix.
+	Provider, ReplicaBase string
 }
 
 // Directory is an open store. Until Start returns, it refuses every request as
@@ -57,6 +60,7 @@ type Directory struct {
 	leases    *lease.Table
 	passwords *password.Checker
 	computed  computedTypes
+	replica   *Replica // nil without a provider
 
 	// Set by Start, before current.
 	rules         tree.Rules
@@ -117,7 +121,7 @@ func (d *Directory) settle() (err error) {
 	if d.admin.IsRoot() {
 		return errors.New("--admin-dn cannot be empty")
 	}
-	return nil
+	return d.settleReplica()
 }
 
 // Close finishes the batch in hand, refuses later writes and releases the
@@ -145,8 +149,14 @@ type Snapshot struct {
 	superseded chan struct{}
 }
 
-// Snapshot returns the latest state, or nil while the data is being loaded.
-func (d *Directory) Snapshot() *Snapshot { return d.current.Load() }
+// Snapshot returns the latest state, or nil while the data is being loaded
+// or a replica has not yet got it.
+func (d *Directory) Snapshot() *Snapshot {
+	if snapshot := d.current.Load(); snapshot != nil && !d.replica.isMissingFrom(snapshot) {
+		return snapshot
+	}
+	return nil
+}
 
 // Revision rises by one with each command that changes an entry.
 func (s *Snapshot) Revision() uint64 { return s.state.Revision }
@@ -163,7 +173,7 @@ var (
 )
 
 func (d *Directory) ready() (*Snapshot, error) {
-	if snapshot := d.current.Load(); snapshot != nil {
+	if snapshot := d.Snapshot(); snapshot != nil {
 		return snapshot, nil
 	}
 	return nil, errLoading

@@ -31,6 +31,9 @@ func (d *Directory) Refresh(ctx context.Context, who Identity, name string, ttl 
 	if err != nil {
 		return err
 	}
+	if d.replica.holds(dn) {
+		return d.replica.refer(dn)
+	}
 	node, err := findLeased(d.rights(snapshot.tree, who), dn)
 	if err == nil && !d.leases.Renew(node.ID, ttl, time.Now()) {
 		_, err = d.submit(ctx, who, func(tx *transaction) error {

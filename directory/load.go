@@ -48,7 +48,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 		batch:       d.newBatch(t, store.State{Serial: uint32(time.Now().Unix())}),
 		provisional: map[string]bool{}, orphans: map[string][]loadStep{}, uuids: map[string]bool{},
 	}
-	if !startup.NoBootstrap {
+	if !startup.NoBootstrap && !d.replica.holds(t.Suffix) {
 		if err := l.bootstrap(); err != nil {
 			return err
 		}
@@ -80,6 +80,9 @@ func (l *loader) bootstrap() error {
 	}
 	for _, container := range containers {
 		u, err := l.directory.prepare(Update{Operation: container}, false)
+		if err == nil && l.directory.replica.holds(u.dn) {
+			continue
+		}
 		if err == nil {
 			err = l.apply(loadStep{update: u})
 		}

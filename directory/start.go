@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -41,7 +42,7 @@ func (d *Directory) Start(ctx context.Context, startup Startup) error {
 	if err != nil {
 		return err
 	}
-	if err := d.restoreLeases(); err != nil {
+	if err := cmp.Or(d.forgetOtherReplica(), d.restoreLeases()); err != nil {
 		return err
 	}
 	d.current.Store(&Snapshot{tree: t, state: d.store.State(), superseded: make(chan struct{})})
@@ -85,7 +86,10 @@ func readTree(st *store.Store, t *tree.Tree) error {
 	var nodes []*tree.Node
 	err := st.Entries(func(id uint64, encoded string) error {
 		entry, err := t.Schema.DecodeEntry(encoded)
-		nodes = append(nodes, &tree.Node{Entry: entry, ID: id})
+		node := &tree.Node{Entry: entry, ID: id}
+		if nodes = append(nodes, node); err == nil {
+			node.Flaw, err = tree.FlawAfter(encoded)
+		}
 		return err
 	})
 	if err != nil {

@@ -26,6 +26,8 @@ type transaction struct {
 	swaps      []change // as the tree saw them, where a move is a delete and an add
 	changes    []change // as the log sees them
 	affectsDNS bool
+	// replicating keeps the authors and times that entries bring.
+	replicating bool
 }
 
 // change is an entry before and after; either may be nil.
@@ -53,7 +55,7 @@ func (tx *transaction) nextCSN() string {
 func (tx *transaction) stamp(draft *schema.Draft, isNew bool) {
 	now, author := schema.FormatTime(tx.now), tx.author.DN().String()
 	set := func(name, value string) {
-		if value != "" && (!isNew || draft.First(name) == "") {
+		if value != "" && !tx.replicating && (!isNew || draft.First(name) == "") {
 			draft.Set(name, value)
 		}
 	}
@@ -70,8 +72,12 @@ func (tx *transaction) stamp(draft *schema.Draft, isNew bool) {
 // put stores a draft as the next state of before, which is nil for a new entry
 // and already out of the tree for one that moves.
 func (tx *transaction) put(before *tree.Node, draft *schema.Draft) *tree.Node {
+	return tx.putWithFlaw(before, draft, nil)
+}
+
+func (tx *transaction) putWithFlaw(before *tree.Node, draft *schema.Draft, flaw *tree.Flaw) *tree.Node {
 	tx.stamp(draft, draft.First("entryCSN") == "")
-	after := &tree.Node{Entry: draft.Entry()}
+	after := &tree.Node{Entry: draft.Entry(), Flaw: flaw}
 	if before == nil {
 		tx.state.LastID++
 		after.ID = tx.state.LastID
@@ -157,7 +163,7 @@ func (tx *transaction) keep() {
 	for i, c := range tx.changes {
 		effect := store.EntryEffect{ID: cmp.Or(c.before, c.after).ID, IsNew: c.before == nil}
 		if c.after != nil {
-			effect.Entry = &c.after.Entry
+			effect.Entry, effect.Flaw = &c.after.Entry, c.after.Flaw.Encode()
 		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, tx.record(i, c))
 	}

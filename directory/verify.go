@@ -83,6 +83,9 @@ func checkEntries(t *tree.Tree, rules tree.Rules, state store.State, leases map[
 
 // recheck holds a stored entry to the schema and the rules again.
 func recheck(t *tree.Tree, rules tree.Rules, node *tree.Node) error {
+	if node.Flaw != nil { // it is known not to fit, and was reported when it came
+		return nil
+	}
 	draft := t.Schema.Edit(node.Entry)
 	for name, values := range node.Attributes() {
 		if _, err := t.Schema.Resolve(schema.Modification{Attribute: schema.Attribute{Name: name, Values: values.Slice()}}); err != nil {

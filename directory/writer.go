@@ -98,12 +98,12 @@ func (d *Directory) commit(commands []*command) {
 }
 
 func (d *Directory) tryCommit(commands []*command) (err error) {
-	base := d.Snapshot()
+	base := d.current.Load()
 	b := d.newBatch(base.tree.Clone(), base.state)
 	if err := b.evaluate(commands); err != nil {
 		return err
 	}
-	if len(b.log) > 0 || len(b.leaseEffects) > 0 {
+	if len(b.log) > 0 || len(b.leaseEffects) > 0 || b.state != base.state {
 		effects := &store.Batch{Base: base.state.Revision, State: b.state, Entries: b.entryEffects, Leases: b.leaseEffects, Log: b.log}
 		if err := d.committer.Commit(effects); err != nil {
 			return err
@@ -117,6 +117,8 @@ func (d *Directory) tryCommit(commands []*command) (err error) {
 	if len(b.log) > 0 {
 		d.current.Store(&Snapshot{tree: b.tree, state: b.state, superseded: make(chan struct{})})
 		close(base.superseded)
+	} else if b.state != base.state { // a replica's position alone is no revision
+		d.current.Store(&Snapshot{tree: base.tree, state: b.state, superseded: base.superseded})
 	}
 	return nil
 }

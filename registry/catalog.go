@@ -88,9 +88,9 @@ func (c *catalogIndex) Update(t *tree.Tree, before, after *tree.Node) bool {
 	}
 	switch kindOfNode(t, node) {
 	case instance:
-		return c.updateInstance(node.DN, after)
+		return cmp.Or(sound(before), sound(after)) != nil && c.updateInstance(node.DN, sound(after))
 	case service:
-		return c.updateService(t, node.DN, after)
+		return cmp.Or(sound(before), sound(after)) != nil && c.updateService(t, node.DN, sound(after))
 	default:
 		closes := before != nil && after != nil && before.Has("musterReader") != after.Has("musterReader")
 		return closes && c.reconsiderBelow(t, node.DN)

@@ -82,7 +82,7 @@ func (r rules) checkName(t *tree.Tree, draft *schema.Draft, k kind, parent *tree
 		if lower == "leader" || lower == "tag" {
 			return violation(attribute, name, "is reserved below a service")
 		}
-	} else if twin := t.Get(t.Schema.MustParseDN(rival + "=" + name + "," + parent.DN.String())); twin != nil && kindOfNode(t, twin) != document {
+	} else if twin := t.Get(t.Schema.MustParseDN(rival + "=" + name + "," + parent.DN.String())); sound(twin) != nil && kindOfNode(t, twin) != document {
 		return violation(attribute, name, "must be unique among its siblings, but %s=%s exists", rival, name)
 	}
 	if length := r.zoneLength + len(pathOf(t, draft.DN)) + longestPrefix(draft, k); length > maxDNSName {

@@ -108,7 +108,9 @@ func checkPlace(t *tree.Tree, draft *schema.Draft, k kind) (*tree.Node, error) {
 		if k == ordinary || k == document || k == namespace && draft.DN.Equal(t.Services) {
 			return nil, nil
 		}
-	} else if parent := t.Get(draft.DN.Parent()); slices.Contains(places[k].parents, kindOfNode(t, parent)) {
+	} else if parent := t.Get(draft.DN.Parent()); parent.Flaw != nil && !parent.DN.Equal(t.Services) {
+		return nil, result.Errorf(result.ConstraintViolation, "its parent %s is invalid", parent.DN)
+	} else if slices.Contains(places[k].parents, kindOfNode(t, parent)) {
 		return parent, nil
 	}
 	return nil, result.Errorf(result.NamingViolation, "objectClass: %q %s", draft.First("structuralObjectClass"), places[k].rule)

@@ -27,7 +27,7 @@ func deriveServing(draft *schema.Draft, owner *Service) {
 
 // Derive looks only at the instances whose names entered or left musterDisabled.
 func (rules) Derive(t *tree.Tree, before, after *tree.Node) []*schema.Draft {
-	if before == nil || after == nil || kindOfNode(t, after) != service {
+	if before == nil || sound(after) == nil || kindOfNode(t, after) != service {
 		return nil
 	}
 	owner := catalogOf(t).serviceAt(after.DN)

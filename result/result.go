@@ -21,6 +21,7 @@ const (
 	CompareTrue                  Code = 6
 	AuthMethodNotSupported       Code = 7
 	StrongerAuthRequired         Code = 8
+	Referral                     Code = 10
 	AdminLimitExceeded           Code = 11
 	UnavailableCriticalExtension Code = 12
 	ConfidentialityRequired      Code = 13
@@ -61,6 +62,8 @@ type Error struct {
 	Message string
 	// MatchedDN is the nearest entry that exists, when Code is NoSuchObject.
 	MatchedDN string
+	// URL is where to ask instead, when Code is Referral.
+	URL string
 }
 
 func (e *Error) Error() string { return e.Message }

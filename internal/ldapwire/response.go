@@ -35,6 +35,9 @@ func AppendResponse(dst []byte, id int32, kind Kind, response Response) []byte {
 	dst = ber.AppendInt(dst, ber.Enumerated, int64(response.Result.Code))
 	dst = ber.AppendString(dst, ber.OctetString, response.Result.MatchedDN)
 	dst = ber.AppendString(dst, ber.OctetString, strings.ToValidUTF8(response.Result.Message, "?"))
+	if url := response.Result.URL; url != "" {
+		dst = ber.AppendString(dst, ber.Context|ber.Constructed|3, string(ber.AppendString(nil, ber.OctetString, url)))
+	}
 	if response.Challenge != nil {
 		dst = ber.AppendString(dst, ber.Context|7, *response.Challenge)
 	}

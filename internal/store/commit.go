@@ -31,6 +31,8 @@ type EntryEffect struct {
 	ID    uint64
 	Entry *schema.Entry
 	IsNew bool
+	// Flaw is BER that is stored, and read back, after the entry.
+	Flaw string
 }
 
 // LeaseEffect stores an entry's lease, or removes it if Lease is zero.
@@ -94,7 +96,7 @@ func apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		var payload []byte
 		if effect.Entry == nil {
 			tally.Entries--
-		} else if payload = effect.Entry.AppendBER(make([]byte, 0, 1024)); effect.IsNew {
+		} else if payload = append(effect.Entry.AppendBER(make([]byte, 0, 1024)), effect.Flaw...); effect.IsNew {
 			tally.Entries++
 		}
 		if err := putOrDelete(entries, numberKey(effect.ID), payload); err != nil {

@@ -58,6 +58,8 @@ type State struct {
 	CSN      string `json:"csn"`
 	Serial   uint32 `json:"serial"`
 	LastID   uint64 `json:"lastId"`
+	// Replica is no counter, but must change in step with the entries.
+	Replica Replica `json:"replica,omitzero"`
 }
 
 // counts lets a reader notice lost records, and the log be trimmed by size.

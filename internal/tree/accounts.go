@@ -27,7 +27,7 @@ func Claims(values func(attribute string) []string) []Claim {
 }
 
 func (n *Node) claims() []Claim {
-	if n == nil {
+	if n == nil || n.Flaw != nil {
 		return nil
 	}
 	return Claims(func(attribute string) []string { return n.Values(attribute).Slice() })

@@ -21,6 +21,8 @@ type Rules interface {
 	// Admit refuses or completes a draft that has passed the schema, before it
 	// is stored. It is arriving if it is new, or leaves one parent for another.
 	Admit(t *Tree, draft *schema.Draft, arriving bool) error
+	// Withhold sets the derived attributes of a replicated draft that was refused.
+	Withhold(t *Tree, draft *schema.Draft, reason string)
 	// Derive returns new states for the other entries that a change affects.
 	Derive(t *Tree, before, after *Node) []*schema.Draft
 	// References returns the entries that a value may refer to, existing or not.

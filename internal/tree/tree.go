@@ -22,6 +22,8 @@ type Node struct {
 	schema.Entry
 	// ID lasts through renames, and rises in the order of adding.
 	ID uint64
+	// Flaw is nil but for a replicated entry that a client could not have written.
+	Flaw *Flaw
 }
 
 // IsDynamic reports whether the entry has a lease (RFC 2589).
@@ -38,6 +40,7 @@ type Tree struct {
 	byID     *btree.Map[uint64, *Node]
 	postings *postings // nil until IndexValues
 	grants   grants
+	flawed   *btree.Map[string, *Node]
 }
 
 // New returns an empty tree. Call Fill on it, or else Swap entries in and then
@@ -46,7 +49,7 @@ func New(s *schema.Schema, layout *Layout, index Index) *Tree {
 	return &Tree{
 		Schema: s, Layout: layout, Index: index,
 		byKey: btree.NewMap[string, *Node](degree), byID: btree.NewMap[uint64, *Node](degree),
-		grants: newGrants(),
+		grants: newGrants(), flawed: btree.NewMap[string, *Node](degree),
 	}
 }
 
@@ -77,7 +80,7 @@ func compareNames(a, b *Node) int { return strings.Compare(a.DN.Key(), b.DN.Key(
 func (t *Tree) Clone() *Tree {
 	clone := *t
 	clone.Index, clone.byKey, clone.byID, clone.postings = t.Index.Clone(), t.byKey.Copy(), t.byID.Copy(), t.postings.clone()
-	clone.grants = t.grants.clone()
+	clone.grants, clone.flawed = t.grants.clone(), t.flawed.Copy()
 	return &clone
 }
 
@@ -127,6 +130,7 @@ func (t *Tree) Swap(before, after *Node) bool {
 		t.postings.update(id, removed, added)
 	}
 	t.grants.update(t.Schema, before, after, removed, added)
+	t.trackFlaw(before, after)
 	return t.Index.Update(t, before, after)
 }
 

@@ -1,0 +1,188 @@
+package directory
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// Replica is the subtree that is a copy of a provider's. Only its Apply
+// changes it. Its methods are for the server's own syncrepl consumer, and
+// need a directory that has started.
+type Replica struct {
+	directory *Directory
+	base      schema.DN
+}
+
+// Replica returns nil unless the directory has a provider.
+func (d *Directory) Replica() *Replica { return d.replica }
+
+func (d *Directory) settleReplica() error {
+	if d.config.Provider == "" {
+		return nil
+	}
+	base, err := d.schema.ParseDN(cmp.Or(d.config.ReplicaBase, d.Suffix().String()))
+	if err = cmp.Or(err, d.checkHeld(base)); err != nil {
+		return fmt.Errorf("--replicate-base: %w", err)
+	}
+	d.replica = &Replica{directory: d, base: base}
+	return nil
+}
+
+// forgetOtherReplica drops the position of a base that is now open to writes,
+// which the provider would never undo.
+func (d *Directory) forgetOtherReplica() error {
+	state := d.store.State()
+	if state.Replica.Base == "" || d.replica != nil && d.replica.base.Key() == state.Replica.Base {
+		return nil
+	}
+	state.Replica = store.Replica{}
+	return d.committer.Commit(&store.Batch{Base: state.Revision, State: state})
+}
+
+func (r *Replica) holds(dn schema.DN) bool { return r != nil && dn.Within(r.base) }
+
+func (r *Replica) isMissingFrom(snapshot *Snapshot) bool {
+	return r != nil && snapshot.state.Replica.Base == ""
+}
+
+func (r *Replica) refer(dn schema.DN) error {
+	provider := strings.TrimSuffix(r.directory.config.Provider, "/")
+	return &result.Error{
+		Code: result.Referral, URL: provider + (&url.URL{Path: "/" + dn.String()}).EscapedPath(),
+		Message: fmt.Sprintf("%s is a read-only replica here; write to %s", r.base, provider),
+	}
+}
+
+// checkUpdates needs no identity: the writer's account may be the provider's alone.
+func (r *Replica) checkUpdates(updates []Update) error {
+	for i := 0; r != nil && i < len(updates); i++ {
+		if err := r.checkUpdate(updates[i]); err != nil {
+			return &UpdateError{i, err}
+		}
+	}
+	return nil
+}
+
+func (r *Replica) checkUpdate(u Update) error {
+	dn, err := r.directory.ParseDN(u.DN)
+	switch {
+	case err != nil:
+		return err
+	case r.holds(dn):
+		return r.refer(dn)
+	case r.base.Within(dn) && (u.Kind == schema.Delete || u.Kind == schema.Rename):
+		return result.Errorf(result.UnwillingToPerform, "%s holds the replica of %s, so it stays", dn, r.base)
+	case u.Kind != schema.Rename:
+		return nil
+	}
+	target, err := r.directory.prepareRename(&update{Update: u, dn: dn})
+	if err == nil && (r.holds(target) || r.base.Within(target)) {
+		return result.Errorf(result.AffectsMultipleDSAs, "an entry cannot be moved into or above the replica of %s", r.base)
+	}
+	return err
+}
+
+// Base returns the root of the copy.
+func (r *Replica) Base() schema.DN { return r.base }
+
+// Position returns the stored cookie, and when all entries were last compared.
+// Both are zero if this provider has not been followed yet.
+func (r *Replica) Position() (cookie string, compared time.Time) {
+	stored := r.directory.current.Load().state.Replica
+	decoded, err := base64.StdEncoding.DecodeString(stored.Cookie)
+	if err != nil || stored.Provider != r.directory.config.Provider {
+		return "", time.Time{}
+	}
+	return string(decoded), time.UnixMilli(stored.Compared)
+}
+
+// Invalid returns the number of entries that are kept out of DNS.
+func (r *Replica) Invalid() int { return r.directory.current.Load().tree.Flaws() }
+
+// NameOf returns the name of the copy with that entryUUID, if there is one.
+func (r *Replica) NameOf(uuid string) (schema.DN, bool) {
+	if node := r.find(r.directory.current.Load().tree, uuid); node != nil {
+		return node.DN, true
+	}
+	return schema.DN{}, false
+}
+
+func (r *Replica) find(t *tree.Tree, uuid string) *tree.Node {
+	filter := schema.Filter{Kind: schema.Equality, Attribute: "entryUUID", Value: uuid}
+	for node := range t.Candidates(r.base, schema.WholeSubtree, filter).All {
+		if node.First("entryUUID") == uuid {
+			return node
+		}
+	}
+	return nil
+}
+
+// ReplicaEntry is an entry as the provider sent it.
+type ReplicaEntry struct {
+	DN         string
+	Attributes []schema.Attribute
+}
+
+// ReplicaChanges lead from one state of the provider to a later one. An entry
+// that they do not name follows its parent, to a new name or out of the tree.
+type ReplicaChanges struct {
+	// Entries holds the latest state by entryUUID; nil for an entry that is gone.
+	Entries map[string]*ReplicaEntry
+	// Present, unless it is nil, lists the other entries that remain.
+	Present map[string]bool
+	// Complete says that Entries is all that the provider has.
+	Complete bool
+	// Derived says that the entries bring their derived attributes.
+	Derived bool
+	// Cookie is stored with the changes.
+	Cookie string
+}
+
+// ErrDiverged reports changes that did not fit the copy. What fitted is
+// stored, without a cookie, so that a complete refresh follows.
+var ErrDiverged = errors.New("the provider's changes do not fit the entries here")
+
+// Apply stores all the changes, and the cookie, in one commit. It returns how
+// many entries had no place in the tree.
+func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped int, err error) {
+	d := r.directory
+	m := r.newMerge(changes)
+	_, err = d.submit(ctx, d.Admin(), func(tx *transaction) error {
+		if err := m.run(tx); err != nil {
+			return err
+		}
+		position := &tx.state.Replica
+		position.Base, position.Provider = r.base.Key(), d.config.Provider
+		position.Cookie = base64.StdEncoding.EncodeToString([]byte(changes.Cookie))
+		if changes.Complete {
+			position.Compared, m.diverged = tx.now.UnixMilli(), false
+		} else if m.diverged {
+			position.Cookie = ""
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, report := range m.skipped {
+		d.config.Logger.Warn("a replicated entry cannot be stored", "dn", report.dn, "reason", report.reason)
+	}
+	for _, report := range m.invalid {
+		d.config.Logger.Warn("a replicated entry is invalid, and kept out of DNS", "dn", report.dn, "reason", report.reason)
+	}
+	if m.diverged {
+		err = ErrDiverged
+	}
+	return len(m.skipped), err
+}

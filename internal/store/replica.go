@@ -1,0 +1,14 @@
+package store
+
+// Replica is how far a store has followed its provider. It is zero until the
+// first refresh has ended.
+type Replica struct {
+	// Base is the normal form of the name of the subtree that is a copy.
+	Base string `json:"base"`
+	// Provider is the URL of the server that the cookie is from.
+	Provider string `json:"provider"`
+	// Cookie is in base64, since JSON would spoil bytes that are not UTF-8.
+	Cookie string `json:"cookie"`
+	// Compared is when all entries were last compared, in milliseconds since 1970.
+	Compared int64 `json:"compared"`
+}

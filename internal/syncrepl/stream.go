@@ -1,0 +1,217 @@
+package syncrepl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// maxPending is how many entries may wait for a commit while more keep coming.
+const maxPending = 1000
+
+// stream is one connection's refresh, and the changes that follow it.
+type stream struct {
+	*Consumer
+	logger *slog.Logger
+	conn   *connection
+	// id is that of the sync request.
+	id        int64
+	refreshed bool
+	// pending has not been stored yet. Its Derived is set for a Muster provider.
+	pending directory.ReplicaChanges
+	// midBatch is set while the rest of one of Muster's batches is to come.
+	midBatch bool
+}
+
+// run always ends in an error.
+func (s *stream) run(ctx context.Context, compare bool) (err error) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	if s.conn, err = dial(ctx, s.provider); err != nil {
+		return err
+	}
+	root, _, err := s.conn.search(searchRequest("", schema.BaseObject, "vendorName")) // which may be hidden
+	if err != nil {
+		return err
+	}
+	cookie, _ := s.replica.Position()
+	if compare || s.isComparisonDue() {
+		cookie = ""
+	}
+	s.pending = directory.ReplicaChanges{
+		Entries: map[string]*directory.ReplicaEntry{}, Cookie: cookie, Complete: cookie == "",
+		Derived: len(root) == 1 && firstValue(root[0], "vendorName") == "Muster",
+	}
+	s.record(func(stats *Stats) { stats.State = Refreshing })
+	if s.id, err = s.conn.send(syncRequest(s.replica.Base().String(), cookie)); err != nil {
+		return err
+	}
+	if err := s.refresh(ctx); err != nil {
+		return err
+	}
+	s.refreshed = true
+	return s.persist(ctx)
+}
+
+func (s *stream) isComparisonDue() bool {
+	_, compared := s.replica.Position()
+	return time.Since(compared).Abs() >= s.provider.CompareInterval // the clock may have been set back
+}
+
+// next turns the end of the sync request into an error, and other requests'
+// messages into ignored ones.
+func (s *stream) next() (message, error) {
+	m, err := s.conn.next()
+	code := result.Of(m.refusal).Code
+	switch {
+	case err != nil || m.id != s.id:
+		return message{}, err
+	case !s.pending.Complete && (code == refreshRequired || code == result.UnwillingToPerform):
+		return m, fmt.Errorf("%w: %w", errCompare, m.refusal)
+	case m.kind == ended:
+		return m, cmp.Or(m.refusal, errors.New("the provider ended the search"))
+	case m.kind == changed && len(m.uuids) == 0:
+		return m, errors.New("the provider sent an entry without its sync state")
+	}
+	return m, nil
+}
+
+func (s *stream) take(m message) {
+	s.pending.Cookie = cmp.Or(m.cookie, s.pending.Cookie)
+	switch m.kind {
+	case changed:
+		s.pending.Entries[m.uuids[0]] = m.entry
+	case deleted:
+		for _, uuid := range m.uuids {
+			s.pending.Entries[uuid] = nil
+		}
+	default:
+	}
+}
+
+// refresh stores nothing until it has all, so one that is cut leaves no trace.
+func (s *stream) refresh(ctx context.Context) error {
+	sent, remaining := s.pending.Cookie, map[string]bool{}
+	for done := false; !done; {
+		m, err := s.next()
+		if err != nil {
+			return err
+		}
+		s.take(m)
+		for i := 0; m.kind == present && i < len(m.uuids); i++ {
+			remaining[m.uuids[i]] = true
+		}
+		if done = m.refreshDone; m.kind == presentPhaseEnded {
+			s.pending.Present = remaining
+		}
+	}
+	complete, received := s.pending.Complete, len(s.pending.Entries)
+	if !complete && namesNewServer(sent, s.pending.Cookie) {
+		return fmt.Errorf("%w: the provider has a new server id, and may hide deletions", errCompare)
+	}
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	if complete {
+		s.record(func(stats *Stats) { stats.Comparisons++ })
+	}
+	s.logger.Info("refreshed from the provider", "complete", complete, "received", received)
+	return nil
+}
+
+var csnServerID = regexp.MustCompile(`Z#[0-9a-f]{6}(#[0-9a-f]{3}#)`)
+
+// namesNewServer reads cookies of OpenLDAP's form, which list a CSN for each server.
+func namesNewServer(old, current string) bool {
+	known := map[string]bool{}
+	for _, match := range csnServerID.FindAllStringSubmatch(old, -1) {
+		known[match[1]] = true
+	}
+	for _, match := range csnServerID.FindAllStringSubmatch(current, -1) {
+		if !known[match[1]] {
+			return true
+		}
+	}
+	return false
+}
+
+// persist lets the changes that wait together share a commit.
+func (s *stream) persist(ctx context.Context) error {
+	for {
+		if idle := s.conn.isIdle(); !s.midBatch && (idle || len(s.pending.Entries) >= maxPending) {
+			if err := s.commit(ctx); err != nil {
+				return err
+			}
+			if idle {
+				s.noteUpToDate()
+			}
+			if s.isComparisonDue() {
+				return fmt.Errorf("%w: --replicate-compare-interval has passed", errCompare)
+			}
+		}
+		m, err := s.next()
+		if err == nil && m.kind != ignored {
+			err = s.follow(ctx, m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *stream) follow(ctx context.Context, m message) error {
+	if s.pending.Derived || s.keepsNames(m) {
+		s.take(m)
+		s.midBatch = s.pending.Derived && m.cookie == ""
+		return nil
+	}
+	// The entries below change their names unannounced, so this goes alone.
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.take(m)
+	return s.commit(ctx)
+}
+
+// keepsNames reports whether a message changes no entry's name, nor frees one.
+func (s *stream) keepsNames(m message) bool {
+	if m.kind != changed {
+		return m.kind != deleted
+	}
+	name, known := s.nameOf(m.uuids[0])
+	return !known || s.isNamed(m.entry, name)
+}
+
+func (s *stream) commit(ctx context.Context) error {
+	p := &s.pending
+	if stored, _ := s.replica.Position(); len(p.Entries) == 0 && p.Present == nil && !p.Complete && p.Cookie == stored {
+		return nil
+	}
+	if !p.Complete && !p.Derived {
+		if err := s.fetchMovedIn(); err != nil {
+			return err
+		}
+	}
+	skipped, err := s.replica.Apply(ctx, *p)
+	s.record(func(stats *Stats) { stats.Skipped += uint64(skipped) })
+	p.Entries, p.Present, p.Complete = map[string]*directory.ReplicaEntry{}, nil, false
+	return err
+}
+
+func firstValue(entry *directory.ReplicaEntry, name string) string {
+	for _, attribute := range entry.Attributes {
+		if strings.EqualFold(attribute.Name, name) && len(attribute.Values) > 0 {
+			return attribute.Values[0]
+		}
+	}
+	return ""
+}
