@@ -165,6 +165,9 @@ func (tx *transaction) keep() {
 		if c.after != nil {
 			effect.Entry, effect.Flaw = &c.after.Entry, c.after.Flaw.Encode()
 		}
+		if c.before != nil && c.after != nil && !c.before.DN.Equal(c.after.DN) {
+			tx.state.MovedCSN = c.csn
+		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, tx.record(i, c))
 	}
 	tx.keepLeases()

@@ -1,0 +1,150 @@
+package ldapserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// slapd does not treat a cookie as opaque. It keeps the CSNs of
+// rid=NNN,sid=XXX,csn=CSN;CSN, and silently never saves any other form.
+var (
+	cookieReplica = regexp.MustCompile(`^rid=\d{1,4}\b`)
+	cookieCSNs    = regexp.MustCompile(`\d{14}\.\d{6}Z#[0-9a-f]{6}#[0-9a-f]{3}#[0-9a-f]{6}`)
+)
+
+// provider is one content synchronization (RFC 4533).
+type provider struct {
+	*operation
+	sync    *directory.Sync
+	counted results
+	replica string
+}
+
+func (op *operation) synchronize(control ldapwire.Control) error {
+	persist, cookie, err := ldapwire.DecodeSyncRequest(control.Value)
+	if err != nil {
+		return err
+	}
+	request := op.Search
+	_, isSpecial := op.conn.specialEntry(request.Base)
+	if isSpecial || slices.ContainsFunc([]string{ldapwire.PagedResultsOID, ldapwire.SortOID, ldapwire.PersistentSearchOID, ldapwire.MatchedValuesOID}, op.has) {
+		return result.Errorf(result.UnwillingToPerform, "only a plain search of the tree can be synchronized: not paged, sorted, persistent or with matched values")
+	}
+	query := directory.Query{Base: request.Base, Scope: request.Scope, Filter: request.Filter, Attributes: request.Attributes, TypesOnly: request.TypesOnly}
+	if query.Assertion, err = op.assertion(); err != nil {
+		return err
+	}
+	p := &provider{operation: op, replica: cmp.Or(cookieReplica.FindString(cookie), "rid=000")}
+	if p.sync, err = op.conn.directory.Sync(op.who, query, cookieCSNs.FindAllString(cookie, -1)); err != nil {
+		return err
+	}
+	ctx := op.ctx
+	if request.TimeLimit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, op.started.Add(time.Duration(request.TimeLimit)*time.Second), errTimeLimit)
+		defer cancel()
+	}
+	if err := p.refresh(ctx, persist); err != nil || !persist {
+		return err
+	}
+	return p.persist(ctx)
+}
+
+// refresh sends a cookie only at the end of a phase, so that one that is cut off starts over.
+func (p *provider) refresh(ctx context.Context, persist bool) error {
+	if _, err := p.sendRound(ctx, ""); err != nil {
+		return err
+	}
+	between := p.cookie()
+	twoPhases := p.sync.Continue()
+	if twoPhases {
+		if err := p.send(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, between, true, false)); err != nil {
+			return err
+		}
+		if _, err := p.sendRound(ctx, ""); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !persist:
+		p.response.Controls = append(p.response.Controls, ldapwire.SyncDoneControl(p.cookie(), p.sync.IsWhole()))
+		return nil
+	case twoPhases:
+		// A cookie on this message would make slapd end the present phase
+		// again, with nothing present, and so erase its copy.
+		return p.send(ldapwire.AppendNewCookie(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, "", false, true), p.ID, p.cookie()))
+	}
+	return p.send(ldapwire.AppendPhaseEnd(p.buffer(), p.ID, p.cookie(), p.sync.IsWhole(), true))
+}
+
+func (p *provider) cookie() string {
+	csn := p.sync.CSN()
+	if csn == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s,sid=%s,csn=%s", p.replica, strings.Split(csn, "#")[2], csn)
+}
+
+func (p *provider) persist(ctx context.Context) error {
+	for {
+		if err := p.flush(); err != nil {
+			return err
+		}
+		if err := p.sync.Advance(ctx); err != nil {
+			return err
+		}
+		sent, err := p.sendRound(ctx, p.cookie())
+		if err == nil && !sent { // else an idle consumer's cookie would fall out of the history
+			err = p.send(ldapwire.AppendNewCookie(p.buffer(), p.ID, p.cookie()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// sendRound puts the cookie, which a refresh has not, on the last entry. It
+// reports whether there was one.
+func (p *provider) sendRound(ctx context.Context, cookie string) (sent bool, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.conn.config.SnapshotTimeout, p.conn.errSnapshotExpired())
+	defer cancel()
+	item, err := p.sync.Next(ctx)
+	for err == nil {
+		current, own := item, ""
+		if item, err = p.sync.Next(ctx); errors.Is(err, io.EOF) {
+			own = cookie
+		}
+		if err := p.sendItem(current, own, cookie == ""); err != nil {
+			return false, err
+		}
+		sent = true
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return sent, err
+}
+
+func (p *provider) sendItem(item directory.SyncItem, cookie string, refreshing bool) error {
+	id := uuid.MustParse(item.UUID)
+	if item.Kind == schema.Delete && refreshing {
+		// Given this way, slapd turns an entry that still has children into glue.
+		// As an entry it would fail, and send the same cookie for ever.
+		return p.send(ldapwire.AppendDeletedID(p.buffer(), p.ID, id))
+	}
+	return p.sendResult(&p.counted, item.Entry, ldapwire.SyncStateControl(item.Kind, id, cookie))
+}
