@@ -70,7 +70,7 @@ func (d *Directory) spoolBackup(ctx context.Context, who Identity) (*os.File, er
 	}
 	entries := make([]store.EntryEffect, 0, snapshot.tree.Len())
 	for node := range snapshot.tree.All {
-		entries = append(entries, store.EntryEffect{ID: node.ID, Entry: &node.Entry})
+		entries = append(entries, store.EntryEffect{ID: node.ID, Entry: &node.Entry, Flaw: node.Flaw.Encode()})
 	}
 	slices.SortFunc(entries, func(a, b store.EntryEffect) int { return cmp.Compare(a.ID, b.ID) })
 	return capture.Spool(ctx, entries)

@@ -188,7 +188,7 @@ func (s *stream) keepsNames(m message) bool {
 		return m.kind != deleted
 	}
 	name, known := s.nameOf(m.uuids[0])
-	return !known || s.isNamed(m.entry, name)
+	return !known || s.parseName(m.entry).Equal(name)
 }
 
 func (s *stream) commit(ctx context.Context) error {

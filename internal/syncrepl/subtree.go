@@ -13,15 +13,15 @@ import (
 // nameOf returns an entry's name as it was last heard of.
 func (s *stream) nameOf(uuid string) (name schema.DN, known bool) {
 	if entry := s.pending.Entries[uuid]; entry != nil {
-		name, _ = s.schema.ParseDN(entry.DN) // the replica reports a name that it cannot read
-		return name, true
+		return s.parseName(entry), true
 	}
 	return s.replica.NameOf(uuid)
 }
 
-func (s *stream) isNamed(entry *directory.ReplicaEntry, name schema.DN) bool {
+// parseName returns the root for a name that cannot be read, which the replica reports.
+func (s *stream) parseName(entry *directory.ReplicaEntry) schema.DN {
 	dn, _ := s.schema.ParseDN(entry.DN)
-	return dn.Equal(name)
+	return dn
 }
 
 // fetchMovedIn adds to pending what lies below its new entries: of a subtree
@@ -33,7 +33,7 @@ func (s *stream) fetchMovedIn() error {
 			continue
 		}
 		if _, stored := s.replica.NameOf(uuid); !stored {
-			if dn, err := s.schema.ParseDN(entry.DN); err == nil && dn.Within(s.replica.Base()) {
+			if dn := s.parseName(entry); dn.Within(s.replica.Base()) {
 				roots[dn.Key()] = uuid
 			}
 		}
@@ -59,18 +59,32 @@ func (s *stream) fetchBelow(root string) error {
 	if err != nil {
 		return err
 	}
-	agrees, found := refusal == nil, false
+	uuids := map[string]string{} // by key
 	for _, entry := range entries {
-		uuid := strings.ToLower(firstValue(entry, "entryUUID"))
-		found = found || uuid == root
-		if name, known := s.nameOf(uuid); known || uuid == "" {
-			agrees = agrees && s.isNamed(entry, name)
-		} else {
+		uuids[s.parseName(entry).Key()] = uuidOf(entry)
+	}
+	agrees := refusal == nil && uuids[s.parseName(s.pending.Entries[root]).Key()] == root
+	for _, entry := range entries {
+		uuid, dn := uuidOf(entry), s.parseName(entry)
+		name, known := s.nameOf(uuid)
+		switch {
+		case uuid == "":
+			agrees = false
+		case !known:
 			s.pending.Entries[uuid] = entry
+		case s.pending.Entries[uuid] != nil:
+			agrees = agrees && dn.Equal(name)
+		default: // it goes where its parent goes
+			parent, stored := s.replica.NameOf(uuids[dn.Parent().Key()])
+			agrees = agrees && stored && dn.Rebase(dn.Parent(), parent).Equal(name)
 		}
 	}
-	if !agrees || !found {
+	if !agrees {
 		return fmt.Errorf("%w: the subtree %s has changed again, or cannot be read", errCompare, base)
 	}
 	return nil
+}
+
+func uuidOf(entry *directory.ReplicaEntry) string {
+	return strings.ToLower(firstValue(entry, "entryUUID"))
 }
