@@ -107,7 +107,7 @@ func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint
 		for _, node := range nodes {
 			draft := t.Schema.Edit(node.Entry)
 			draft.Set("entryCSN", tx.nextCSN())
-			tx.changes = append(tx.changes, change{before: node, after: &tree.Node{Entry: draft.Entry(), ID: node.ID}, csn: tx.state.CSN})
+			tx.changes = append(tx.changes, change{before: node, after: &tree.Node{Entry: draft.Entry(), ID: node.ID, Flaw: node.Flaw}, csn: tx.state.CSN})
 		}
 		tx.state.MovedCSN = tx.state.CSN // the lost server may have moved anything
 		tx.keep()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -148,4 +149,27 @@ func TestConsumerReloadsWhenTheProviderHasANewServerID(t *testing.T) {
 	p.change(consumerInstance("b", consumerWeb) + "dn: cn=a," + consumerWeb + "\nchangetype: delete\n\n")
 	s = serveData(t, s.data, flags...)
 	s.consumerConverge(p, suffix)
+}
+
+// consumerRestoredCopy returns a data directory made from a backup of the server.
+func (s *server) consumerRestoredCopy() string {
+	s.t.Helper()
+	file, data := filepath.Join(s.t.TempDir(), "backup"), filepath.Join(s.t.TempDir(), "restored")
+	s.muster("", "backup", file).want(0)
+	run(s.t, "muster", "restore", file, "--data", data).want(0)
+	return data
+}
+
+func TestConsumerFollowsARestoredMuster(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	p := serve(t, "--ldap", address, "--load", example)
+	password := writeFile(t, "password", readFile(t, p.passwordFile()))
+	s := consumerServe(t, []string{"--replicate-from", p.url(), "--replicate-bind-dn", adminDN, "--replicate-password-file", password})
+	want, restored := consumerDump(p.dialAdmin(), suffix), p.consumerRestoredCopy()
+	p.admin("ldapadd", consumerMove(consumerWeb, "cn=moved", services)+consumerMove(batchService, "cn=web", services)+consumerInstance("lost", consumerWeb)).want(0)
+	s.consumerAwaitName("lost.web", true)
+	p.stop()
+	serveData(t, restored, "--ldap", address, "--admin-password-file", password)
+	s.consumerAwaitDump(suffix, want, func(string) bool { return false })
 }

@@ -113,13 +113,16 @@ func TestConsumerKeepsInvalidEntriesOutOfDNS(t *testing.T) {
 	}
 	wantWithheld()
 	s.consumerWantMetric("replica_skipped_entries_total", 1)
-	revision := s.consumerMetric("revision")
+	revision, restored := s.consumerMetric("revision"), s.consumerRestoredCopy()
 	s.stop()
 	run(t, "muster", "verify", "--data", s.data).want(0, "ok")
 	s = serveData(t, s.data, flags...)
 	s.consumerAwaitState("following")
 	wantWithheld()
 	s.consumerWantMetric("revision", revision)
+	s.stop()
+	s = serveData(t, restored, flags...)
+	wantWithheld()
 
 	p.change(consumerReplace(db, "musterProtocol") + consumerReplace("cn=port,"+consumerWeb, "musterPort", "80") +
 		"dn: cn=first," + single + "\nchangetype: delete\n\n")

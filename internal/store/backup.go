@@ -97,7 +97,7 @@ func (c *Capture) writeRecords(ctx context.Context, out io.Writer, entries []Ent
 			return context.Cause(ctx)
 		}
 		key := numberKey(effect.ID)
-		value = seal(key, effect.Entry.AppendBER(value[:0]))
+		value = seal(key, append(effect.Entry.AppendBER(value[:0]), effect.Flaw...))
 		encoded = rawRecord{entriesBucket, key, value}.appendTo(encoded[:0])
 		if _, err := out.Write(encoded); err != nil {
 			return err
