@@ -59,6 +59,8 @@ type State struct {
 	CSN      string `json:"csn"`
 	Serial   uint32 `json:"serial"`
 	LastID   uint64 `json:"lastId"`
+	// Replica is no counter, but must change in step with the entries.
+	Replica Replica `json:"replica,omitzero"`
 	// MovedCSN is the CSN since which every entry has kept its name.
 	MovedCSN string `json:"movedCsn"`
 }
