@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
@@ -149,4 +150,23 @@ func TestUnavailableBeforeStartAndAfterClose(t *testing.T) {
 	dt.Check(t, d.Close())
 	_, err = d.Apply(t.Context(), d.Admin(), dt.Unit(people))
 	dt.WantCode(t, err, result.Unavailable, "shutting down")
+}
+
+func TestARenewalBehindALongWriteGoesBeforeExpiry(t *testing.T) {
+	for range 10 { // the writer picks at random among what is ready
+		synctest.Test(t, func(t *testing.T) {
+			f := withHook(t, func(dn string) {
+				if dn == people {
+					time.Sleep(5 * time.Second)
+				}
+			})
+			f.Must(dt.Service(web), leased(web1, "entryTtl: 2"))
+			var long sync.WaitGroup
+			long.Go(func() { dt.WantCode(t, f.Try(dt.Unit(people)), 0) })
+			time.Sleep(time.Second)
+			dt.WantCode(t, f.Try(dt.Modify(web1)), 0)
+			long.Wait()
+			wantEnd(t, f, web1, 2*time.Second)
+		})
+	}
 }
