@@ -45,6 +45,10 @@ func (c Cluster) checkAlone(data string) error {
 
 // clusterConfig leaves Start and Duties to the caller.
 func (s *Server) clusterConfig(config *Config, dns dnsserver.Config) (c cluster.Config, err error) {
+	anonymous := config.Anonymous
+	if config.ReplicateFrom == "" { // only on a replica does it matter that the default is given
+		anonymous = cmp.Or(anonymous, "services")
+	}
 	c = cluster.Config{
 		Dir: config.Data, ElectionTimeout: config.ElectionTimeout, Logger: config.Logger,
 		HasData: !s.directory.IsNew(), Loads: len(config.Load) > 0,
@@ -53,9 +57,10 @@ func (s *Server) clusterConfig(config *Config, dns dnsserver.Config) (c cluster.
 			"--suffix": strings.ToLower(s.Suffix()), "--zone": strings.ToLower(s.zone), "--server-id": fmt.Sprint(config.ServerID),
 		},
 		Habits: map[string]string{
-			"--admin-dn": strings.ToLower(s.AdminDN()), "--anonymous": config.Anonymous, "--dns-ttl": dns.TTL.String(), "--ns": fmt.Sprint(config.NS),
+			"--admin-dn": strings.ToLower(s.AdminDN()), "--anonymous": anonymous, "--dns-ttl": dns.TTL.String(), "--ns": fmt.Sprint(config.NS),
 			"--reverse-zone": fmt.Sprint(config.ReverseZone), "--trim-transfers": fmt.Sprint(config.TrimTransfers), "--dnssec": fmt.Sprint(config.DNSSEC),
 			"--replicate-from": config.ReplicateFrom, "--replicate-base": config.ReplicateBase,
+			"--replicate-admins": config.ReplicateAdmins, "--replicate-replicators": config.ReplicateReplicators,
 		},
 		Password: func(clusters string) (string, error) { return adminPassword(config, s.AdminDN(), clusters) },
 	}

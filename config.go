@@ -40,8 +40,8 @@ type Config struct {
 
 	AdminDN           string `name:"admin-dn" group:"Access" placeholder:"DN" help:"The superuser (default cn=admin,SUFFIX)."`
 	AdminPasswordFile string `group:"Access" placeholder:"FILE" help:"Holds the superuser's password (default: generated at DATA/admin.password)."`
-	Anonymous         string `group:"Access" default:"services" enum:"none,services,all" help:"What is readable without a bind: none, services or all."`
-	AllowCleartext    bool   `group:"Access" help:"Accept passwords over plain connections from other hosts."`
+	Anonymous         string `group:"Access" default:"" enum:",none,services,all" placeholder:"WHAT" help:"What is readable without a bind: none, services or all (default: services, but on a replica no more than its provider shows)."`
+	AllowCleartext    bool   `group:"Access" help:"Accept passwords over plain connections from other hosts, and send them so to a provider."`
 
 	LDAPS   string `name:"ldaps" group:"TLS" default:"off" placeholder:"ADDR" help:"Listener for LDAP over TLS."`
 	HTTPS   string `name:"https" group:"TLS" default:"off" placeholder:"ADDR" help:"Listener for HTTP over TLS."`

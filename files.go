@@ -34,11 +34,18 @@ func adminPassword(config *Config, adminDN, clusters string) (string, error) {
 		password = cmp.Or(clusters, rand.Text())
 		err = renameio.WriteFile(path, []byte(password), 0o600) // no newline: ldapadd -y would send it
 	}
-	// Only if it differs, so that a server starts on a full disk.
-	if name, _ := textfile.Read(store.AdminDNPath(config.Data)); err == nil && name != adminDN {
-		err = renameio.WriteFile(store.AdminDNPath(config.Data), []byte(adminDN), 0o600)
+	if err != nil {
+		return "", err
 	}
-	return password, err
+	return password, keepFile(store.AdminDNPath(config.Data), adminDN)
+}
+
+// keepFile writes only what differs, so that a server starts on a full disk.
+func keepFile(path, text string) error {
+	if held, _ := textfile.Read(path); held == text {
+		return nil
+	}
+	return renameio.WriteFile(path, []byte(text), 0o600)
 }
 
 func readSchemaFiles(paths []string) ([]schema.Definition, error) {

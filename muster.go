@@ -21,6 +21,7 @@ import (
 	"example.com/muster/internal/console"
 	"example.com/muster/internal/health"
 	"example.com/muster/internal/nodes"
+	"example.com/muster/internal/store"
 	"example.com/muster/internal/syncrepl"
 	"example.com/muster/internal/web"
 	"example.com/muster/ldapserver"
@@ -67,7 +68,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 const maxServerID = 0xfff
 
 var anonymousChoices = map[string]access.Anonymous{
-	"none": access.AnonymousNone, "services": access.AnonymousServices, "all": access.AnonymousAll,
+	"": access.AnonymousServices, "none": access.AnonymousNone, "services": access.AnonymousServices, "all": access.AnonymousAll,
 }
 
 func openDirectory(config *Config) (*directory.Directory, error) {
@@ -83,8 +84,8 @@ func openDirectory(config *Config) (*directory.Directory, error) {
 		return nil, err
 	}
 	return directory.Open(directory.Config{
-		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous,
-		Provider: config.ReplicateFrom, ReplicaBase: config.ReplicateBase,
+		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous, Publishes: config.Anonymous != "",
+		Provider: config.ReplicateFrom, ReplicaBase: config.ReplicateBase, ReplicaAdmins: config.ReplicateAdmins, ReplicaReplicators: config.ReplicateReplicators,
 		ServerID: config.ServerID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger, ExpiryGuard: float64(config.ExpiryGuard),
 		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
 	})
@@ -155,6 +156,9 @@ func (s *Server) plan(config *Config, dns dnsserver.Config, metrics *web.Metrics
 	}
 	start := func(ctx context.Context, password string) error {
 		s.adminPassword.Store(&password)
+		if err := keepFile(store.AdminKeyPath(config.Data), s.directory.AdminKey()); err != nil {
+			return err
+		}
 		err := s.directory.Start(ctx, directory.Startup{
 			Rules: registry.Rules(s.zone, config.ReverseZone...), AdminPassword: password, Zone: zone.Fingerprint(),
 			Load: config.Load, NoBootstrap: config.NoBootstrap,

@@ -18,6 +18,8 @@ type Replication struct {
 	ReplicatePasswordFile    string        `placeholder:"FILE" help:"Holds that account's password."`
 	ReplicateStartTLS        bool          `name:"replicate-starttls" help:"Require StartTLS of an ldap:// provider."`
 	ReplicateCA              string        `name:"replicate-ca" placeholder:"FILE" help:"The authorities that sign the provider's certificate (default: the system's)."`
+	ReplicateAdmins          string        `placeholder:"DN" help:"A copied group or account that is admin here. Another server's cn=admins is not."`
+	ReplicateReplicators     string        `placeholder:"DN" help:"The same for the rights of cn=replicators."`
 	ReplicateCompareInterval time.Duration `default:"1h" help:"How often all entries are compared with the provider's."`
 }
 
@@ -32,7 +34,7 @@ func newConsumer(dir *directory.Directory, config *Config) (*syncrepl.Consumer, 
 	}
 	return syncrepl.New(dir, syncrepl.Config{
 		URL: r.ReplicateFrom, BindDN: r.ReplicateBindDN, PasswordFile: r.ReplicatePasswordFile,
-		StartTLS: r.ReplicateStartTLS, CAFile: r.ReplicateCA, CompareInterval: r.ReplicateCompareInterval,
+		StartTLS: r.ReplicateStartTLS, AllowCleartext: config.AllowCleartext, CAFile: r.ReplicateCA, CompareInterval: r.ReplicateCompareInterval,
 		MaxMessage: int(config.MaxTransaction), Logger: config.Logger,
 	})
 }

@@ -27,6 +27,9 @@ type Update struct {
 	Subtree bool
 	// Permissive lets a modify add values that are there, and delete ones that are not.
 	Permissive bool
+
+	// keepOld is how long the passwords that a modify removes go on working.
+	keepOld time.Duration
 }
 
 // Read lists attributes, as for schema.Select.

@@ -22,6 +22,7 @@ type batch struct {
 	entryEffects []store.EntryEffect
 	leaseEffects []store.LeaseEffect
 	log          []logged
+	purge        []string
 	// ttls holds the leases that start anew with the commit; zero ends one.
 	ttls map[uint64]time.Duration
 	// added is the draft of the latest add, whose memory the next one uses.
@@ -48,7 +49,7 @@ func (b *batch) differsFrom(base *Snapshot) bool {
 }
 
 func (b *batch) effects(base uint64) *store.Batch {
-	effects := &store.Batch{Base: base, State: b.state, Settings: b.settings, Entries: b.entryEffects, Leases: b.leaseEffects, Log: make([]store.Change, len(b.log))}
+	effects := &store.Batch{Base: base, State: b.state, Settings: b.settings, Entries: b.entryEffects, Leases: b.leaseEffects, Purge: b.purge, Log: make([]store.Change, len(b.log))}
 	for i := range b.log {
 		effects.Log[i] = b.log[i].Change
 	}
@@ -64,7 +65,10 @@ func (b *batch) evaluate(commands []*command) (err error) {
 	}()
 	for _, c := range commands {
 		tx := b.begin(c.author)
-		if c.err = c.evaluate(tx); c.err == nil {
+		if c.err = tx.checkAuthor(); c.err == nil {
+			c.err = c.evaluate(tx)
+		}
+		if c.err == nil {
 			c.err = b.directory.member.checkShared(tx.changes)
 		}
 		if c.err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -93,7 +94,7 @@ func (l *Changelog) open(ctx context.Context, query Query) (schema.Entry, error)
 		return schema.Entry{}, err
 	}
 	absent := &result.Error{Code: result.NoSuchObject, Message: "there is no entry " + base.String()}
-	if !l.guard.rights.MayRead(l.guard.directory.Suffix()) {
+	if !l.guard.rights.MayStillRead(&tree.Node{Entry: schema.Entry{DN: l.guard.directory.Suffix()}}) {
 		return schema.Entry{}, absent
 	}
 	if base.Depth() > 1 {
@@ -215,8 +216,16 @@ func (l *Changelog) nextReadable(ctx context.Context) (pastChange, error) {
 		if l.pending = l.pending[1:]; err == nil {
 			err = l.guard.refresh()
 		}
-		if err != nil || l.guard.mayReadPast(change.UUID, change.Audience, change.removed.DN, change.added.DN) {
+		var f fate
+		if err == nil {
+			f, err = l.guard.judge(change.Change, change.removed.DN, change.added.DN)
+		}
+		if err != nil {
 			return change, err
+		}
+		if f.readable {
+			change.removed, change.added = l.guard.show(f, change.removed), l.guard.show(f, change.added)
+			return change, nil
 		}
 	}
 	return pastChange{}, context.Cause(ctx)

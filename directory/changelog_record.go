@@ -32,12 +32,15 @@ func (l *Changelog) present(c pastChange, withValues bool) (schema.Entry, error)
 	if c.kind() == schema.Rename {
 		describeRename(record, c)
 	}
-	if c.kind() == schema.Delete {
+	if c.Purged {
+		record.Set("musterPurged", "TRUE")
+	}
+	if c.kind() == schema.Delete || c.Purged {
 		return record.Entry(), nil
 	}
 	went, secrets := l.split(c.removed, nil)
 	came, secrets := l.split(c.added, secrets)
-	if l.guard.rights.Hidden() == nil { // others may not even know that an entry has one
+	if l.guard.rights.ReadsAll() { // others may not even know that an entry has one
 		record.Set("musterChangedSecret", secrets...)
 	}
 	if withValues && len(went)+len(came) > 0 {

@@ -41,7 +41,7 @@ func newComputedTypes(s *schema.Schema) (c computedTypes) {
 	for _, attribute := range computedAttributes {
 		c.types = append(c.types, s.AttributeType(attribute.name))
 	}
-	c.secrets = slices.Concat(s.AttributeType("userPassword").Family(), s.AttributeType("musterTsigKey").Family())
+	c.secrets = slices.Concat(s.AttributeType("userPassword").Family(), s.AttributeType("musterTsigKey").Family(), s.AttributeType("musterOldPassword").Family())
 	c.resolved = s.AttributeType("musterResolved")
 	c.anyEntry = s.Compile(schema.Filter{Kind: schema.Present, Attribute: "objectClass"}, nil)
 	return c
@@ -56,10 +56,10 @@ func (c computedTypes) where(wanted func(*schema.AttributeType) bool) (set compu
 	return set
 }
 
-// complete returns the entry with those computed attributes.
-func (v view) complete(node *tree.Node, set computedSet) schema.Entry {
+// complete returns what is shown of an entry with those computed attributes.
+func (v view) complete(node *tree.Node, shown schema.Entry, set computedSet) schema.Entry {
 	if set == 0 {
-		return node.Entry
+		return shown
 	}
 	attributes := make([]schema.Attribute, 0, len(computedAttributes))
 	for i, attribute := range computedAttributes {
@@ -70,12 +70,12 @@ func (v view) complete(node *tree.Node, set computedSet) schema.Entry {
 			attributes = append(attributes, schema.Attribute{Name: attribute.name, Values: []string{value}})
 		}
 	}
-	return node.WithOperational(attributes...)
+	return shown.WithOperational(attributes...)
 }
 
 func (v view) hasSubordinates(node *tree.Node) string {
 	for child := range v.tree.Scan(node.DN, schema.SingleLevel).All {
-		if v.rights.MayRead(child.DN) {
+		if v.rights.MayRead(child) {
 			return "TRUE"
 		}
 	}

@@ -6,9 +6,11 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/password"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -66,8 +68,9 @@ func (d *Directory) hashPasswords(ctx context.Context, u *update, stored schema.
 }
 
 // SetPassword replaces an entry's passwords by a new one (RFC 3062). The entry
-// is who's own if name is empty. If old is not empty, it must be right.
-func (d *Directory) SetPassword(ctx context.Context, who Identity, name, old, replacement string) error {
+// is who's own if name is empty. If old is not empty, it must be right. The
+// passwords so far go on working for keepOld.
+func (d *Directory) SetPassword(ctx context.Context, who Identity, name, old, replacement string, keepOld time.Duration) error {
 	self := d.NameOf(who)
 	if self.IsRoot() {
 		return access.ErrAnonymous
@@ -84,6 +87,8 @@ func (d *Directory) SetPassword(ctx context.Context, who Identity, name, old, re
 	case !v.rights.MaySetPassword(dn):
 		_, err := v.rights.Find(dn)
 		return cmp.Or(err, result.Errorf(result.InsufficientAccessRights, "only admins set the passwords of others"))
+	case keepOld > 0 && !d.Snapshot().isUpgraded():
+		return errNotUpgraded
 	case replacement == "":
 		return errEmptyPassword
 	case old != "":
@@ -97,8 +102,39 @@ func (d *Directory) SetPassword(ctx context.Context, who Identity, name, old, re
 		return err
 	}
 	replace := schema.Modification{Kind: schema.ReplaceValues, Attribute: schema.Attribute{Name: "userPassword", Values: []string{hashed}}}
-	_, err = d.Apply(ctx, who, Update{Operation: schema.Operation{Kind: schema.Modify, DN: name, Modifications: []schema.Modification{replace}}})
+	_, err = d.Apply(ctx, who, Update{Operation: schema.Operation{Kind: schema.Modify, DN: name, Modifications: []schema.Modification{replace}}, keepOld: keepOld})
 	return err
+}
+
+// retirePasswords ends the old passwords when a modify removes one, as after a
+// theft, unless it asks to keep them for a time.
+func (tx *transaction) retirePasswords(before *tree.Node, draft *schema.Draft, u *update) error {
+	if !slices.ContainsFunc(u.edits, isPasswordEdit) {
+		return nil
+	}
+	removed := slices.DeleteFunc(before.Values("userPassword").Slice(), func(hash string) bool { return slices.Contains(draft.Values("userPassword"), hash) })
+	if len(removed) == 0 || slices.ContainsFunc(u.edits, func(edit schema.Edit) bool { return edit.Attribute.Type.Is("musterOldPassword") }) {
+		return nil
+	}
+	var kept []string
+	if u.keepOld > 0 {
+		for value := range access.KeptPasswords(before) {
+			kept = append(kept, value)
+		}
+		for _, hash := range removed {
+			kept = append(kept, access.OldPassword(hash, tx.now.Add(u.keepOld)))
+		}
+		if !tx.tree.Schema.IsA(before.First("structuralObjectClass"), "musterAccount") {
+			addClass(draft, "musterCredentials")
+		}
+	}
+	if len(kept) > maxPasswords {
+		return result.Errorf(result.ConstraintViolation, "at most %d old passwords can be kept", maxPasswords)
+	}
+	draft.Set("musterOldPassword", kept...)
+	// No provider knows the new password, so none can have locked it.
+	draft.Set("musterWithheld", slices.DeleteFunc(slices.Clone(draft.Values("musterWithheld")), func(what string) bool { return what == policy.WithheldBind })...)
+	return nil
 }
 
 var tsigAlgorithms = []string{"hmac-sha1", "hmac-sha224", "hmac-sha256", "hmac-sha384", "hmac-sha512"}

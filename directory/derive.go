@@ -27,7 +27,15 @@ func (tx *transaction) propagate() *tree.Cycle {
 	if tx.propagated == len(tx.changes) {
 		return nil
 	}
-	var net []tree.Change
+	net := tx.netChanges()
+	if tx.followNames(net) {
+		net = tx.netChanges()
+	}
+	return tx.derive(net)
+}
+
+// netChanges returns one change for each entry that has had some since the last propagation.
+func (tx *transaction) netChanges() (net []tree.Change) {
 	positions := map[uint64]int{}
 	for _, c := range tx.changes[tx.propagated:] {
 		if i, seen := positions[c.id()]; seen {
@@ -36,7 +44,7 @@ func (tx *transaction) propagate() *tree.Cycle {
 			positions[c.id()], net = len(net), append(net, tree.Change{Before: c.before, After: c.after})
 		}
 	}
-	return tx.derive(net)
+	return net
 }
 
 // deriveAll derives every entry's attributes again, as if each had been touched.

@@ -37,6 +37,8 @@ type Config struct {
 	// AdminDN may be empty, for cn=admin below the suffix.
 	AdminDN   string
 	Anonymous access.Anonymous
+	// Publishes has a replica show what Anonymous opens, even where its provider does not.
+	Publishes bool
 	// ServerID goes into CSNs.
 	ServerID    int
 	MaxDNLength int
@@ -50,6 +52,8 @@ type Config struct {
 	// Provider, if set, is the URL of the server that ReplicaBase is a copy of.
 	// ReplicaBase may be empty, for the suffix.
 	Provider, ReplicaBase string
+	// ReplicaAdmins and ReplicaReplicators may each name an account or group that has those rights here.
+	ReplicaAdmins, ReplicaReplicators string
 }
 
 // Directory is an open store. Until Start returns, it refuses every request as
@@ -59,6 +63,7 @@ type Directory struct {
 	schema     *schema.Schema
 	layout     *tree.Layout
 	admin      schema.DN
+	policy     atomic.Pointer[access.Policy]
 	seed       atomic.Pointer[string] // a joining node gets the cluster's
 	store      *store.Store
 	leases     *lease.Table
@@ -102,6 +107,8 @@ func Open(config Config) (*Directory, error) {
 		commands: make(chan *command, maxBatch), chores: make(chan func()), procedures: map[string]Procedure{}, stopping: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	d.sleepers.byBase = map[string]map[*sleeper]bool{}
+	d.policy.Store(&access.Policy{Anonymous: config.Anonymous})
+	d.Define(purgeProcedure, d.purge)
 	d.guard = lease.NewGuard(d.leases, config.ExpiryGuard)
 	d.close = sync.OnceValue(d.shutDown)
 	if err := d.settle(); err != nil {
@@ -173,6 +180,7 @@ func (d *Directory) snapshotOf(t *tree.Tree) *Snapshot {
 	if m, last := d.member, d.current.Load(); m != nil && (last == nil || last.cluster != cluster) {
 		m.compareSchema(cluster)
 	}
+	d.replica.followPolicy(d.store.State().Replica)
 	return &Snapshot{tree: t, state: d.store.State(), cluster: cluster, superseded: make(chan struct{})}
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/muster/internal/access"
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
@@ -23,9 +24,13 @@ func (v view) estate() *estate.Estate { return estate.New(v, v.tree.Schema, v.tr
 // Search implements estate.Source.
 func (v view) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
 	matcher := v.tree.Schema.Compile(filter.Filter, v.rights.Hidden())
+	redactsFirst := v.tree.HasWithheld() || matcher.MayTest(access.MayRedact)
 	for node := range v.tree.Candidates(base, scope, filter.Filter).All {
-		if matcher.Match(node.Entry) && v.rights.MayRead(node.DN) {
-			entries = append(entries, v.visible(node))
+		if !redactsFirst && !matcher.Match(node.Entry) || !v.rights.MayRead(node) {
+			continue
+		}
+		if shown := v.visible(node); !redactsFirst || matcher.Match(shown) {
+			entries = append(entries, shown)
 		}
 	}
 	return entries
@@ -36,7 +41,7 @@ func (v view) resolved(node *tree.Node) (*tree.Node, error) {
 	if !node.Has("musterProperty") && !node.Has("musterInherits") {
 		return node, nil
 	}
-	properties, err := v.estate().Properties(node.Entry)
+	properties, err := v.estate().Properties(v.visible(node))
 	if err != nil || len(properties) == 0 {
 		return node, err
 	}

@@ -7,6 +7,7 @@ import (
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
 	"example.com/muster/internal/estate"
+	"example.com/muster/internal/policy"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -83,11 +84,12 @@ func TestResolvedIsGivenOnlyByName(t *testing.T) {
 func TestDocumentsRevealNothingClosed(t *testing.T) {
 	const public, account = "cn=public," + dt.Services, "uid=ann,ou=accounts," + directory.DefaultSuffix
 	f := dt.New(t, append(zooKeeper(), dt.Add(account, "musterAccount"), dt.Add(baseDN, "musterConfig", "musterProperty: secret=1"),
-		dt.Add(public, "musterConfig", "musterInherits: "+baseDN), dt.Add(siteDN, "musterConfig", "musterProperty: k=${muster:zk:host}"))...)
+		dt.Add(public, "musterConfig", "musterInherits: "+baseDN, published),
+		dt.Add(siteDN, "musterConfig", "musterProperty: k=${muster:zk:host}", published))...)
 	ann, err := f.Account("ann")
 	dt.Check(t, err)
 	_, err = resolve(t, f, directory.Identity{}, public, "musterResolved")
-	dt.WantCode(t, err, result.UnwillingToPerform, baseDN)
+	dt.WantCode(t, err, result.UnwillingToPerform, "inherits from "+policy.HiddenDN)
 
 	refusals := func() (texts string) {
 		for _, dn := range []string{public, siteDN} {
@@ -101,7 +103,7 @@ func TestDocumentsRevealNothingClosed(t *testing.T) {
 	closed, gone := refusals(), dt.Delete(zkDN)
 	gone.Subtree = true
 	f.Must(dt.Delete(baseDN), gone)
-	dt.Equal(t, "the refusals for what is closed", closed, refusals())
+	dt.Equal(t, "the refusals for what is closed", closed, strings.ReplaceAll(refusals(), "muster:zk:", "muster:"+policy.HiddenName+":"))
 }
 
 func TestACycleOfDocumentsIsRefused(t *testing.T) {

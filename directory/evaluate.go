@@ -2,6 +2,7 @@ package directory
 
 import (
 	"cmp"
+	"slices"
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/tree"
@@ -35,7 +36,7 @@ func (tx *transaction) apply(u *update) (reads Reads, err error) {
 	case schema.Delete:
 		err = tx.delete(before, u)
 	case schema.Modify:
-		after, err = tx.modify(before, u)
+		after, err = tx.modify(v.rights, before, u)
 	case schema.Rename:
 		after, err = tx.rename(v.rights, before, u)
 	default:
@@ -71,25 +72,23 @@ func (tx *transaction) findTarget(v view, u *update) (*tree.Node, error) {
 			err = v.rights.CheckRename(node, u.newDN, u.touched(tx.tree.Schema))
 		}
 	default:
-		err = cmp.Or(v.rights.CheckModify(node, u.touched(tx.tree.Schema)), tx.checkReferences(v.rights, u, node.Entry))
+		err = v.rights.CheckModify(node, u.touched(tx.tree.Schema))
 	}
 	return node, cmp.Or(err, v.assert(node, u.Assertion))
 }
 
-// checkReferences looks at the values that the update brings to the entry.
-func (tx *transaction) checkReferences(rights *access.Rights, u *update, existing schema.Entry) error {
-	for _, edit := range u.edits {
-		if rights.IsAdmin() || edit.Kind == schema.DeleteValues {
-			continue
+// unhide returns the update with its references as they are to be stored in an entry.
+func (u *update) unhide(rights *access.Rights, existing schema.Entry) (*update, error) {
+	for i, edit := range u.edits {
+		values, err := rights.Unhide(edit, existing)
+		if err != nil {
+			return nil, err
 		}
-		name := edit.Attribute.Type.Name()
-		for _, value := range edit.Values {
-			for _, target := range tx.directory.rules.References(tx.tree, name, value) {
-				if err := rights.CheckReference(name, target); err != nil && !existing.Values(name).Contains(value) {
-					return err
-				}
-			}
+		if !slices.Equal(values, edit.Values) { // in a copy, since an update may be evaluated again
+			u = new(*u)
+			u.edits = slices.Clone(u.edits)
+			u.edits[i].Values = values
 		}
 	}
-	return nil
+	return u, nil
 }

@@ -128,10 +128,17 @@ func (f *feed) resume(ctx context.Context, from Position) error {
 	}
 	f.at, f.revision, f.replayed = from, from.Revision+1, map[string]*tree.Node{}
 	for uuid, state := range r.states {
+		if state.purged && state.node != nil && state.node.DN.Within(c.base) {
+			return errPurged
+		}
 		f.replayed[uuid] = state.node
 	}
 	if from.CSN == "" {
-		then := slices.DeleteFunc(r.readable(c.base, &c.guard), func(node *tree.Node) bool { return !f.selects(node) })
+		then, err := r.readable(c.base, &c.guard)
+		if err != nil {
+			return err
+		}
+		then = slices.DeleteFunc(then, func(node *tree.Node) bool { return !f.selects(node) })
 		if err := f.sendWhole(ctx, tree.WalkOver(then)); err != nil {
 			return err
 		}
@@ -159,7 +166,7 @@ func (f *feed) advance(ctx context.Context) error {
 	// keeps a change among entries that stay hidden from showing.
 	var digest uint64
 	if err := f.each(ctx, f.candidates(), func(node *tree.Node) error {
-		digest ^= fingerprint(node)
+		digest ^= f.fingerprint(node)
 		return nil
 	}); err != nil || digest == f.digest {
 		return err
@@ -184,13 +191,13 @@ func (f *feed) catchUp(ctx context.Context) (rightsMoved bool, err error) {
 				}
 			}
 			before, after, err := f.replay(change)
-			if err == nil {
+			if err == nil && !change.Purged {
 				err = f.sendChange(change.Change, before, after)
 			}
 			if err != nil {
 				return false, err
 			}
-			f.at, rightsMoved = Position{change.Revision, change.CSN}, rightsMoved || logged{change.Change, before, after}.movesRights()
+			f.at, rightsMoved = Position{change.Revision, change.CSN}, rightsMoved || change.Purged || logged{change.Change, before, after}.movesRights()
 		}
 	}
 	f.pending = nil
@@ -209,11 +216,27 @@ func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
 		}
 	}
 	g := &f.cursor.guard
-	if err := g.refresh(); err != nil || !g.mayReadPast(change.UUID, change.Audience, names...) {
+	if err := g.refresh(); err != nil {
 		return err
 	}
+	verdict, err := g.judge(change, names...)
+	if !verdict.readable {
+		return err
+	}
+	if !verdict.writable { // the state alone may name an earlier owner or registrar of this name
+		shown := func(node *tree.Node) *tree.Node {
+			if node == nil {
+				return nil
+			}
+			return &tree.Node{Entry: g.show(verdict, node.Entry), ID: node.ID}
+		}
+		before, after = shown(before), shown(after)
+		if was, is = f.selects(before), f.selects(after); !was && !is {
+			return nil
+		}
+	}
 	if f.unmarked = true; was {
-		f.digest ^= fingerprint(before)
+		f.digest ^= f.fingerprint(before)
 	}
 	if was && (!is || before.DN.String() != after.DN.String()) {
 		if err := f.out.Remove(before.DN); err != nil {
@@ -232,14 +255,26 @@ func (f *feed) selects(node *tree.Node) bool {
 }
 
 func (f *feed) put(node *tree.Node) error {
-	f.digest ^= fingerprint(node)
-	return f.out.Put(f.cursor.selection.Apply(node.Entry, access.IsSecret))
+	f.digest ^= f.fingerprint(node)
+	return f.out.Put(f.cursor.selection.Apply(f.cursor.guard.rights.Visible(node), access.IsSecret))
 }
 
 var fingerprintSeed = maphash.MakeSeed()
 
-func fingerprint(node *tree.Node) uint64 {
-	return maphash.Comparable(fingerprintSeed, [...]string{node.DN.Key(), node.First("entryCSN")})
+// fingerprint takes in the values that may be shown otherwise while the entry stays the same.
+func (f *feed) fingerprint(node *tree.Node) uint64 {
+	sum := maphash.Comparable(fingerprintSeed, [...]string{node.DN.Key(), node.First("entryCSN")})
+	if rights := f.cursor.guard.rights; !rights.ReadsAll() {
+		for name, values := range rights.Visible(node).Attributes() {
+			if !access.MayRedact(name) {
+				continue
+			}
+			for value := range values.All() {
+				sum += maphash.Comparable(fingerprintSeed, [...]string{node.DN.Key(), name, value})
+			}
+		}
+	}
+	return sum
 }
 
 func (f *feed) endRevision() error {

@@ -15,19 +15,19 @@ func (u Update) forwarded() consensus.Update {
 	type read = struct{ Attributes []string }
 	return consensus.Update{
 		Operation: u.Operation, Assertion: u.Assertion, ReadBefore: (*read)(u.ReadBefore), ReadAfter: (*read)(u.ReadAfter),
-		Subtree: u.Subtree, Permissive: u.Permissive,
+		Subtree: u.Subtree, Permissive: u.Permissive, KeepOld: u.keepOld,
 	}
 }
 
 func updateOf(u consensus.Update) Update {
-	return Update{u.Operation, u.Assertion, (*Read)(u.ReadBefore), (*Read)(u.ReadAfter), u.Subtree, u.Permissive}
+	return Update{u.Operation, u.Assertion, (*Read)(u.ReadBefore), (*Read)(u.ReadAfter), u.Subtree, u.Permissive, u.KeepOld}
 }
 
 var errLagging = result.Errorf(result.Unavailable, "the cluster has answered, but this node has not caught up with it: a write may have taken effect")
 
 // forward returns the leader's reply, once this node holds what the leader did then.
 func (m *member) forward(ctx context.Context, who Identity, r consensus.Request) (consensus.Reply, error) {
-	r.DN, r.ID, r.Superuser = who.DN().String(), who.subject.ID, who.subject.Superuser
+	r.DN, r.ID, r.Superuser, r.Password = who.DN().String(), who.subject.ID, who.subject.Superuser, who.subject.Password
 	answer, err := m.cluster.Forward(ctx, &r)
 	switch {
 	case err != nil:
@@ -117,7 +117,7 @@ func (m *member) serve(ctx context.Context, r *consensus.Request, answer *consen
 	if err != nil {
 		return err
 	}
-	who := Identity{access.Subject{DN: dn, ID: r.ID, Superuser: r.Superuser}}
+	who := Identity{access.Subject{DN: dn, ID: r.ID, Superuser: r.Superuser, Password: r.Password}}
 	var outcome Outcome
 	switch {
 	case r.Renewal != nil:

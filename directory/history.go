@@ -64,24 +64,6 @@ func entryWithUUID(t *tree.Tree, uuid string) *tree.Node {
 	return nil
 }
 
-// mayReadPast needs the right then, and now: to the names that the entry had,
-// and to the one that it has.
-func (g *guard) mayReadPast(uuid, audience string, names ...schema.DN) bool {
-	if g.rights.Hidden() == nil {
-		return true
-	}
-	for _, dn := range names {
-		if !dn.IsRoot() && !g.rights.MayRead(dn) {
-			return false
-		}
-	}
-	if !g.rights.IsIn(audience) {
-		return false
-	}
-	node := entryWithUUID(g.snapshot.tree, uuid)
-	return node == nil || g.rights.MayRead(node.DN)
-}
-
 // requiredTerms returns the items that every match of a filter must satisfy.
 func requiredTerms(filter schema.Filter) (terms []schema.Filter) {
 	if filter.Kind != schema.And && (filter.Kind != schema.Or || len(filter.Children) != 1) {

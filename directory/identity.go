@@ -5,10 +5,12 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"net/netip"
 	"strings"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -28,7 +30,7 @@ func (d *Directory) Admin() Identity {
 }
 
 func (d *Directory) rights(t *tree.Tree, who Identity) *access.Rights {
-	return access.For(t, who.subject, d.config.Anonymous)
+	return access.For(t, who.subject, d.policy.Load())
 }
 
 // NameOf returns an identity's present name; the root once its entry is gone.
@@ -63,14 +65,45 @@ func (d *Directory) Authenticate(ctx context.Context, name, password string) (Id
 	if account == nil {
 		return Identity{}, errCredentials
 	}
-	match, err := d.passwords.Match(ctx, account.Values("userPassword").Slice(), password)
+	match, err := d.passwords.Match(ctx, access.Passwords(account), password)
 	if err != nil {
 		return Identity{}, err
 	}
 	if match == "" {
 		return Identity{}, errCredentials
 	}
-	return Identity{access.Subject{DN: account.DN, ID: account.ID}}, nil
+	if policy.Withholds(account.Entry, policy.WithheldBind) {
+		if err := d.replica.askProvider(ctx, account.DN, password); err != nil {
+			return Identity{}, err
+		}
+	}
+	return Identity{access.Subject{DN: account.DN, ID: account.ID, Password: match}}, nil
+}
+
+// HasLapsed reports whether the password that an identity came by no longer works.
+func (d *Directory) HasLapsed(who Identity) bool {
+	snapshot := d.Snapshot()
+	return who.subject.Password != "" && snapshot != nil && d.rights(snapshot.tree, who).CheckPassword() != nil
+}
+
+// AfterPasswordChange returns the identity to go on with, for one that has
+// just written a userPassword, perhaps its own.
+func (d *Directory) AfterPasswordChange(who Identity) Identity {
+	account := d.current.Load().tree.ByID(who.subject.ID)
+	if d.HasLapsed(who) && account != nil && account.Has("userPassword") && account.First("modifiersName") == account.DN.String() {
+		who.subject.Password = account.First("userPassword")
+	}
+	return who
+}
+
+// checkAuthor looks at the author's password once, since the command may change it.
+func (tx *transaction) checkAuthor() error {
+	if tx.author.subject.Password == "" {
+		return nil
+	}
+	err := tx.view().rights.CheckPassword()
+	tx.author.subject.Password = ""
+	return err
 }
 
 // Login is Authenticate for a client on the network. Its wrong guesses slow it
@@ -118,7 +151,7 @@ func (d *Directory) TSIGKeys(name string) (who Identity, keys []string, err erro
 // ReadsAll reports whether an identity is an admin or a replicator.
 func (d *Directory) ReadsAll(who Identity) bool {
 	snapshot := d.Snapshot()
-	return snapshot != nil && d.rights(snapshot.tree, who).Hidden() == nil
+	return snapshot != nil && d.rights(snapshot.tree, who).ReadsAll()
 }
 
 // IsAdmin reports whether an identity may do anything.
@@ -135,7 +168,7 @@ func (d *Directory) Owns(who Identity, dn schema.DN) bool {
 		return false
 	}
 	rights := d.rights(snapshot.tree, who)
-	return rights.MayGrant(dn) && rights.MayRead(dn)
+	return rights.MayGrant(dn) && rights.MayEnter(dn)
 }
 
 // Deputy returns the superuser's rights under an author's name. The caller has
@@ -158,8 +191,12 @@ func (d *Directory) identify(attribute, value string, find func(*tree.Tree) *tre
 		return Identity{}, err
 	}
 	account := find(snapshot.tree)
-	if account == nil {
+	if account == nil || account.DN.Equal(d.admin) { // a namesake would be in the superuser's groups
 		return Identity{}, result.Errorf(result.InvalidCredentials, "no single account has the %s %.200q", attribute, value)
 	}
 	return Identity{access.Subject{DN: account.DN, ID: account.ID}}, nil
 }
+
+// AdminKey is what a server shares with the commands that can read its data
+// directory, so that they can tell it from any other on the host.
+func (d *Directory) AdminKey() string { return hex.EncodeToString(d.Secret("admin key")) }

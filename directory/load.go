@@ -48,7 +48,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 	// A serial that starts from the clock is likely to be ahead of that of a
 	// store that this one replaces.
 	l := &loader{
-		batch:       d.newBatch(t, store.State{Serial: uint32(time.Now().Unix())}),
+		batch:       d.newBatch(t, store.State{Serial: uint32(time.Now().Unix()), PrivateSince: "0"}),
 		provisional: map[string]bool{}, orphans: map[string][]loadStep{}, uuids: map[string]bool{},
 	}
 	if !startup.NoBootstrap && !d.replica.holds(t.Suffix) {

@@ -56,7 +56,7 @@ func (m *member) Hide(hidden bool) { m.hidden.Store(hidden) }
 
 func (m *member) Holding() consensus.Holding {
 	if s := m.current.Load(); s != nil {
-		return consensus.Holding{Started: true, Applied: s.state.Applied, Revision: s.state.Revision, Cluster: s.cluster}
+		return consensus.Holding{Started: true, Applied: s.state.Applied, Revision: s.state.Revision, Purges: s.state.Purges, Cluster: s.cluster}
 	}
 	return consensus.Holding{}
 }
@@ -232,6 +232,9 @@ func (m *member) Configure(ctx context.Context, servers []store.Server, schemaAg
 		}
 		if settings != saved {
 			tx.settings = &settings
+		}
+		if tx.state.PrivateSince == "" {
+			tx.makePrivate()
 		}
 		if m.replica.isOtherThan(tx.state.Replica) {
 			tx.leaveProvider()

@@ -57,7 +57,7 @@ func (tx *transaction) admit(before *tree.Node, draft *schema.Draft, arriving bo
 	if err := draft.Check(); err != nil {
 		return err
 	}
-	if err := checkCredentials(tx.tree, draft); err != nil {
+	if err := cmp.Or(checkCredentials(tx.tree, draft), checkReaders(tx.tree, draft)); err != nil {
 		return err
 	}
 	if err := tx.directory.rules.Admit(tx.tree, draft, arriving); err != nil {
@@ -119,9 +119,12 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 		return nil, v.refuseAdd(draft, u, misplaced)
 	}
 	if !v.rights.IsAdmin() {
-		if err := cmp.Or(v.rights.CheckAdd(draft, u.touched(tx.tree.Schema)), tx.checkReferences(v.rights, u, schema.Entry{})); err != nil {
+		if err := v.rights.CheckAdd(draft, u.touched(tx.tree.Schema)); err != nil {
 			return nil, err
 		}
+	}
+	if _, err := u.unhide(v.rights, schema.Entry{}); err != nil {
+		return nil, err
 	}
 	existing := tx.tree.Get(dn)
 	if existing != nil && !u.overwrites {
@@ -136,6 +139,7 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 			keepGrants(existing, draft)
 		}
 	}
+	tx.keepClosed(existing, draft)
 	if err := cmp.Or(tx.admit(existing, draft, existing == nil), checkParent(parent, draft)); err != nil {
 		return nil, err
 	}
@@ -147,19 +151,6 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 		tx.setLease(after.ID, cmp.Or(u.ttl, tx.directory.rules.DefaultLease(tx.tree, dn), defaultLease))
 	}
 	return after, v.assert(after, u.Assertion)
-}
-
-// keepGrants stops a registrar's restart from undoing what an owner granted.
-func keepGrants(existing *tree.Node, draft *schema.Draft) {
-	for _, name := range []string{"musterOwner", "musterRegistrar", "musterReader"} {
-		if !existing.Has(name) {
-			continue
-		}
-		draft.Set(name, existing.Values(name).Slice()...)
-		if classes := draft.Values("objectClass"); !slices.Contains(classes, "musterAccess") {
-			draft.Set("objectClass", append(slices.Clip(classes), "musterAccess")...)
-		}
-	}
 }
 
 func (tx *transaction) isReplacedBy(existing *tree.Node, draft *schema.Draft) bool {
@@ -176,9 +167,13 @@ func (tx *transaction) delete(node *tree.Node, u *update) error {
 	return nil
 }
 
-func (tx *transaction) modify(before *tree.Node, u *update) (*tree.Node, error) {
+func (tx *transaction) modify(rights *access.Rights, before *tree.Node, u *update) (*tree.Node, error) {
+	u, err := u.unhide(rights, before.Entry)
+	if err != nil {
+		return nil, err
+	}
 	draft := tx.tree.Schema.Edit(before.Entry)
-	if err := tx.edit(draft, u); err != nil {
+	if err := cmp.Or(tx.edit(draft, u), tx.retirePasswords(before, draft, u)); err != nil {
 		return nil, err
 	}
 	if isDynamic(draft) != before.IsDynamic() {
@@ -208,6 +203,7 @@ func (tx *transaction) rename(rights *access.Rights, before *tree.Node, u *updat
 	if isDynamic(root) != before.IsDynamic() {
 		return nil, result.Errorf(result.ObjectClassViolation, "a rename cannot add or remove the class dynamicObject")
 	}
+	tx.carryClosure(before, root)
 	moving := tx.subtree(before)
 	for _, node := range slices.Backward(moving) {
 		tx.swap(node, nil)

@@ -11,6 +11,7 @@ import (
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/ber"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
@@ -39,9 +40,10 @@ func (d *Directory) rewindFrom(snapshot *Snapshot) *rewind {
 // pastState has no node if the entry did not exist.
 type pastState struct {
 	node *tree.Node
-	// audience is that of the change which ended the state, if isEnded.
-	audience string
-	isEnded  bool
+	// end is the change that ended the state, if it has a revision.
+	end store.Change
+	// purged says that node has lost its values.
+	purged bool
 }
 
 // SearchPast is Search on an earlier state, which has neither secrets nor
@@ -69,7 +71,10 @@ func (d *Directory) SearchPast(ctx context.Context, who Identity, query Query, m
 	if err != nil {
 		return nil, err
 	}
-	nodes := r.readable(base, &c.guard)
+	nodes, err := r.readable(base, &c.guard)
+	if err != nil {
+		return nil, err
+	}
 	if r.uuid == "" && (len(nodes) == 0 || !nodes[0].DN.Equal(base)) {
 		return nil, result.Errorf(result.NoSuchObject, "there was no entry %s at %s", base, moment)
 	}
@@ -94,10 +99,11 @@ func (d *Directory) historyCursor(who Identity, query Query) (*Cursor, error) {
 		base: base, scope: query.Scope, order: query.Order,
 		matcher: d.schema.Compile(query.Filter, access.IsSecret), selection: d.schema.Select(query.Attributes, query.TypesOnly),
 	}
+	c.redactsFirst = c.matcher.MayTest(access.MayRedact)
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, access.IsSecret)
 	}
-	return c, nil
+	return c, v.rights.CheckPassword()
 }
 
 // target is the moment to go back to: a time if stamp is set, else a revision.
@@ -183,11 +189,14 @@ func (r *rewind) endsAt(goal target) bool {
 func (r *rewind) throughVersions(goal target, g *guard) (reached bool, err error) {
 	state := r.state(r.uuid)
 	if state.node == nil { // it was added later, or nothing is known of it
-		_, added := r.states[r.uuid]
-		return added && g.mayReadPast(r.uuid, state.audience), nil
+		if _, added := r.states[r.uuid]; !added {
+			return false, nil
+		}
+		f, err := g.judge(state.end)
+		return f.readable, err
 	}
-	if r.directory.rules.IsTransient(state.node) || !state.isReadable(r.uuid, g) {
-		return false, nil
+	if f, err := state.judge(g); !f.readable || state.end.Transient || r.directory.rules.IsTransient(state.node) {
+		return false, err
 	}
 	versions, capped, err := r.directory.store.Versions(r.uuid)
 	if err != nil {
@@ -254,16 +263,16 @@ func (r *rewind) undo(record store.Change) error {
 		return err
 	}
 	later := r.state(uuid)
-	earlier := pastState{audience: change.Audience, isEnded: true}
+	earlier := pastState{end: record, purged: record.Purged}
 	switch {
-	case change.kind() == schema.Delete:
+	case change.kind() == schema.Delete, record.Purged && change.kind() != schema.Add:
 		earlier.node = &tree.Node{Entry: change.removed}
-	case later.node == nil || change.added.Has("entryCSN") && change.added.First("entryCSN") != later.node.First("entryCSN"):
+	case later.node == nil || !later.purged && change.added.Has("entryCSN") && change.added.First("entryCSN") != later.node.First("entryCSN"):
 		return result.Errorf(result.UnwillingToPerform, "the history has a gap after revision %d", change.Revision)
 	case change.kind() != schema.Add:
 		earlier.node = &tree.Node{Entry: r.directory.schema.Patch(later.node.Entry, change.added, change.removed)}
 		if user := r.directory.schema.Select(nil, false); user.Apply(earlier.node.Entry, nil).Equal(user.Apply(later.node.Entry, nil)) {
-			earlier.audience, earlier.isEnded = later.audience, later.isEnded // a restamp ends nothing
+			earlier.end = later.end // a restamp ends nothing
 		}
 	case r.uuid == "" && entryWithUUID(r.snapshot.tree, uuid) == nil:
 		delete(r.states, uuid) // what came and went takes no memory
@@ -273,33 +282,43 @@ func (r *rewind) undo(record store.Change) error {
 	return nil
 }
 
-func (s pastState) isReadable(uuid string, g *guard) bool {
-	if !s.isEnded {
-		return g.rights.MayRead(s.node.DN)
+func (s pastState) judge(g *guard) (fate, error) {
+	if s.end.Revision > 0 {
+		return g.judge(s.end, s.node.DN)
 	}
-	return g.mayReadPast(uuid, s.audience, s.node.DN)
+	// It has at most been restamped since.
+	present := cmp.Or(entryWithUUID(g.snapshot.tree, s.node.First("entryUUID")), s.node)
+	return fate{present, g.rights.MayEnter(s.node.DN) && g.rights.MayRead(present), g.rights.MayWrite(present)}, nil
 }
 
 // readable returns the entries at and below base that the reader may see,
-// parents first and without their secrets.
-func (r *rewind) readable(base schema.DN, g *guard) (nodes []*tree.Node) {
+// parents first and without their secrets. It fails if the very entry that is
+// asked for has been purged, and leaves out others.
+func (r *rewind) readable(base schema.DN, g *guard) (nodes []*tree.Node, err error) {
 	if r.uuid != "" {
 		r.states[r.uuid] = r.state(r.uuid)
 	} else {
 		for node := range r.snapshot.tree.Scan(base, schema.WholeSubtree).All {
-			if _, differs := r.states[strings.ToLower(node.First("entryUUID"))]; !differs && g.rights.MayRead(node.DN) {
+			if _, differs := r.states[strings.ToLower(node.First("entryUUID"))]; !differs && g.rights.MayRead(node) {
 				nodes = append(nodes, node)
 			}
 		}
 	}
 	hidden := map[string]bool{}
-	for uuid, state := range r.states {
-		switch {
-		case state.node == nil:
-		case !state.isReadable(uuid, g):
-			hidden[state.node.DN.Key()] = true
-		case state.node.DN.Within(base):
-			nodes = append(nodes, state.node)
+	for _, state := range r.states {
+		if state.node == nil {
+			continue
+		}
+		switch f, err := state.judge(g); {
+		case err != nil:
+			return nil, err
+		case f.readable && state.purged && (r.uuid != "" || state.node.DN.Equal(base)):
+			return nil, result.Errorf(result.UnwillingToPerform, "the past values of %s have been purged", state.node.DN)
+		case !f.readable:
+			// What is private hides nothing below it, unlike what is closed.
+			hidden[state.node.DN.Key()] = !r.snapshot.tree.IsDocument(state.node) && !policy.Withholds(state.node.Entry, policy.WithheldEntry)
+		case !state.purged && state.node.DN.Within(base):
+			nodes = append(nodes, &tree.Node{Entry: g.show(f, state.node.Entry), ID: state.node.ID})
 		}
 	}
 	nodes = slices.DeleteFunc(nodes, func(node *tree.Node) bool {
@@ -316,5 +335,5 @@ func (r *rewind) readable(base schema.DN, g *guard) (nodes []*tree.Node) {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b *tree.Node) int { return strings.Compare(a.DN.Key(), b.DN.Key()) })
-	return nodes
+	return nodes, nil
 }

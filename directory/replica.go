@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ import (
 type Replica struct {
 	directory *Directory
 	base      schema.DN
+	// Bind, which the consumer sets, tries a password at the provider.
+	Bind func(ctx context.Context, name, password string) error
 }
 
 // Replica returns nil unless the directory has a provider.
@@ -35,6 +38,14 @@ func (d *Directory) settleReplica() error {
 	if err = cmp.Or(err, d.checkHeld(base)); err != nil {
 		return fmt.Errorf("--replicate-base: %w", err)
 	}
+	p := *d.policy.Load()
+	if p.Admins, err = d.schema.ParseDN(d.config.ReplicaAdmins); err != nil {
+		return fmt.Errorf("--replicate-admins: %w", err)
+	}
+	if p.Replicators, err = d.schema.ParseDN(d.config.ReplicaReplicators); err != nil {
+		return fmt.Errorf("--replicate-replicators: %w", err)
+	}
+	d.policy.Store(&p)
 	d.replica = &Replica{directory: d, base: base}
 	return nil
 }
@@ -47,8 +58,14 @@ func (r *Replica) isOtherThan(stored store.Replica) bool {
 
 func (r *Replica) holds(dn schema.DN) bool { return r != nil && dn.Within(r.base) }
 
+// isMissingFrom also takes for missing a copy that may show more than its provider does.
 func (r *Replica) isMissingFrom(snapshot *Snapshot) bool {
-	return r != nil && snapshot.state.Replica.Base == ""
+	if r == nil {
+		return false
+	}
+	stored := &snapshot.state.Replica
+	mayShowMore := stored.Derives || stored.Caution == 0 && !r.base.Equal(r.directory.Suffix())
+	return stored.Base == "" || mayShowMore && stored.Caution < r.caution()
 }
 
 func (r *Replica) refer(dn schema.DN) error {
@@ -96,7 +113,7 @@ func (r *Replica) Base() schema.DN { return r.base }
 func (r *Replica) Position() (cookie string, compared time.Time) {
 	stored := r.directory.current.Load().state.Replica
 	decoded, err := base64.StdEncoding.DecodeString(stored.Cookie)
-	if err != nil || stored.Provider != r.directory.config.Provider {
+	if err != nil || stored.Provider != r.directory.config.Provider || stored.Caution != r.caution() {
 		return "", time.Time{}
 	}
 	return string(decoded), time.UnixMilli(stored.Compared)
@@ -132,6 +149,8 @@ func (r *Replica) find(t *tree.Tree, uuid string) *tree.Node {
 type ReplicaEntry struct {
 	DN         string
 	Attributes []schema.Attribute
+	// Sight is nil for an entry from another Muster, which brings its own rights.
+	Sight *Sight
 }
 
 // ReplicaChanges lead from one state of the provider to a later one. An entry
@@ -145,9 +164,18 @@ type ReplicaChanges struct {
 	Complete bool
 	// Derived says that the entries bring their derived attributes.
 	Derived bool
+	// Followers holds the sights of the entries that Followers returns, by key.
+	Followers map[string]Sight
+	// Above holds by key the provider's musterReader of each of Ancestors that has one.
+	Above map[string][]string
+	// Private says that the provider is a Muster that shows nothing without a bind.
+	Private bool
 	// Cookie is stored with the changes.
 	Cookie string
 }
+
+// quoted finds the value in a refusal, which the log must not hold.
+var quoted = regexp.MustCompile(`(\w:) "([^"\\]|\\.)*"`)
 
 // ErrDiverged reports changes that did not fit the copy. What fitted is
 // stored, without a cookie, so that a complete refresh follows.
@@ -165,8 +193,11 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 		position := &tx.state.Replica
 		position.Base, position.Provider = r.base.Key(), d.config.Provider
 		position.Cookie = base64.StdEncoding.EncodeToString([]byte(changes.Cookie))
-		if changes.Complete {
-			position.Compared, m.diverged = tx.now.UnixMilli(), false
+		if position.Private = changes.Private; changes.Complete {
+			if position.Caution < r.caution() {
+				position.CautiousAfter = tx.state.Revision
+			}
+			position.Compared, position.Caution, m.diverged = tx.now.UnixMilli(), r.caution(), false
 		} else if m.diverged {
 			position.Cookie = ""
 		}
@@ -187,7 +218,7 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 		d.config.Logger.Warn("a replicated entry cannot be stored", "dn", report.dn, "reason", report.reason)
 	}
 	for _, report := range m.invalid {
-		d.config.Logger.Warn("a replicated entry is invalid, and kept out of DNS", "dn", report.dn, "reason", report.reason)
+		d.config.Logger.Warn("a replicated entry is invalid, and kept out of DNS", "dn", report.dn, "reason", quoted.ReplaceAllString(report.reason, "$1 ..."))
 	}
 	if m.diverged {
 		err = ErrDiverged

@@ -53,6 +53,9 @@ func (r *Replica) receive(uuid string, sent *ReplicaEntry) (*arrival, error) {
 	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "dynamicObject" })...)
 	draft.Set("entryUUID", uuid)
 	a := &arrival{Entry: draft.Entry()}
+	if sent.Sight != nil {
+		a.Entry = r.withhold(a.Entry, *sent.Sight)
+	}
 	if len(lost) > 0 { // values may be secret, so only their attributes are named
 		a.incomplete = &tree.Flaw{Incomplete: true, Reason: "values that the schema (--schema) lacks or refuses are left out of " + strings.Join(lost, ", ")}
 	}

@@ -52,6 +52,7 @@ func (m *merge) run(tx *transaction) error {
 	if err := m.makeAncestor(m.replica.base.Parent()); err != nil {
 		return err
 	}
+	m.closeAncestors()
 	tx.replicating = true
 	m.findAbsent()
 	queue := append(m.follow(m.liftAll()), slices.Collect(maps.Values(m.arrivals))...)
@@ -151,6 +152,9 @@ func (m *merge) follow(lifted []*tree.Node) (followers []*arrival) {
 		if parent, stays := newNames[node.DN.Parent().Key()]; a == nil && stays && !m.gone[uuid] {
 			a = arrivalOf(node)
 			a.DN, followers = node.DN.Rebase(node.DN.Parent(), parent), append(followers, a)
+			if sight, found := m.changes.Followers[a.DN.Key()]; found {
+				a.Entry = m.replica.withhold(a.Entry, sight)
+			}
 		}
 		if a == nil {
 			deleted, m.diverged = append(deleted, node), m.diverged || m.changes.Present[uuid] && !m.gone[uuid]

@@ -53,6 +53,8 @@ type Cursor struct {
 	// selection need.
 	tested, selected computedSet
 	resolves         bool
+	// redactsFirst is set if the filter could else find what is kept from the reader.
+	redactsFirst bool
 	// firstRights is the memory of the rights that the search starts with.
 	firstRights access.Rights
 }
@@ -72,7 +74,7 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 		return nil, err
 	}
 	c, _ := spareCursors.Get().(*Cursor)
-	v := view{directory: d, tree: snapshot.tree, rights: c.firstRights.Become(snapshot.tree, who.subject, d.config.Anonymous)}
+	v := view{directory: d, tree: snapshot.tree, rights: c.firstRights.Become(snapshot.tree, who.subject, d.policy.Load())}
 	base, err := v.find(query.Base)
 	if err == nil {
 		err = v.assert(base, query.Assertion)
@@ -80,7 +82,7 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.view, c.snapshot, c.guard = v, snapshot, guard{d, who, snapshot, v.rights, v.rights.Hidden() == nil}
+	c.view, c.snapshot, c.guard = v, snapshot, guard{directory: d, who: who, snapshot: snapshot, rights: v.rights, seesSecrets: v.rights.ReadsAll()}
 	c.base, c.scope, c.order = base.DN, query.Scope, query.Order
 	c.matcher, c.selection = d.computed.anyEntry, d.schema.Select(query.Attributes, query.TypesOnly)
 	if query.Scope == schema.BaseObject {
@@ -90,6 +92,7 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	}
 	if query.Filter.Kind != schema.Present || !strings.EqualFold(query.Filter.Attribute, "objectClass") {
 		c.matcher = d.schema.Compile(query.Filter, v.rights.Hidden())
+		c.redactsFirst = c.matcher.MayTest(access.MayRedact)
 	}
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, v.rights.Hidden())
@@ -149,21 +152,36 @@ func (c *Cursor) nextMatch(ctx context.Context) (*tree.Node, error) {
 		if node == nil {
 			return nil, io.EOF
 		}
-		if c.mayRead(node.DN) && c.matches(node) {
+		if c.mayRead(node) && c.matches(node) {
 			return node, nil
 		}
 	}
 }
 
 // mayRead needs the right both in the snapshot and now.
-func (c *Cursor) mayRead(dn schema.DN) bool {
-	return c.rights.MayRead(dn) && (c.guard.rights == c.rights || c.guard.rights.MayRead(dn))
+func (c *Cursor) mayRead(node *tree.Node) bool {
+	return c.rights.MayRead(node) && (c.guard.rights == c.rights || c.guard.rights.MayStillRead(node))
 }
 
-func (c *Cursor) matches(node *tree.Node) bool { return c.matcher.Match(c.complete(node, c.tested)) }
+// shown returns an entry's values as the reader may see them, both in the snapshot and now.
+func (c *Cursor) shown(node *tree.Node) schema.Entry {
+	shown := c.rights.Visible(node)
+	if c.guard.rights == c.rights || c.guard.rights.ReadsAll() {
+		return shown
+	}
+	return c.guard.rights.Visible(&tree.Node{Entry: shown, ID: node.ID})
+}
+
+func (c *Cursor) matches(node *tree.Node) bool {
+	entry := node.Entry
+	if c.redactsFirst || c.tree.HasWithheld() {
+		entry = c.shown(node)
+	}
+	return c.matcher.Match(c.complete(node, entry, c.tested))
+}
 
 func (c *Cursor) present(node *tree.Node) schema.Entry {
-	entry := c.selection.Apply(c.complete(node, c.selected), c.hiddenIn(node))
+	entry := c.selection.Apply(c.complete(node, c.shown(node), c.selected), c.hiddenIn(node))
 	if c.values != nil {
 		entry = c.values.MatchingValues(entry)
 	}
@@ -184,7 +202,7 @@ func (c *Cursor) sort(ctx context.Context) error {
 	node, err := c.nextMatch(ctx)
 	for ; err == nil; node, err = c.nextMatch(ctx) {
 		// The order must not give away what is hidden.
-		visible, keys := everything.Apply(c.complete(node, needed), c.hiddenIn(node)), make([]schema.SortKey, len(c.order))
+		visible, keys := everything.Apply(c.complete(node, c.shown(node), needed), c.hiddenIn(node)), make([]schema.SortKey, len(c.order))
 		for i, order := range c.order {
 			keys[i] = order.Key(visible)
 		}
@@ -232,5 +250,5 @@ func (d *Directory) Compare(who Identity, comparison Comparison) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return d.schema.Compare(v.complete(node, allComputed), comparison.Attribute, comparison.Value, v.rights.Hidden())
+	return d.schema.Compare(v.whole(node), comparison.Attribute, comparison.Value, v.rights.Hidden())
 }

@@ -83,18 +83,30 @@ func (d *Directory) reopen(t *tree.Tree, settings store.Settings) error {
 	return d.store.Commit(&store.Batch{Base: state.Revision, State: state, Settings: &settings})
 }
 
-// catchUp derives what the store's last server did not: one of format 1 ran no
-// checks, requirements or rankings, and a replica left them to its provider.
+// catchUp does what the store's last server did not: one of an earlier format
+// had other rules, and a replica left the derived attributes to its provider.
 func (d *Directory) catchUp(t *tree.Tree) error {
-	state := d.store.State()
-	if d.isEnrolled() || !d.replica.isOtherThan(state.Replica) && d.store.Format() == store.Format {
+	state, format := d.store.State(), d.store.Format()
+	leaves := !d.isEnrolled() && (format == 1 || d.replica.isOtherThan(state.Replica))
+	upgrades := !d.isEnrolled() && state.PrivateSince == "" // in a cluster the leader does
+	if !leaves && !upgrades && format == store.Format {
 		return nil
 	}
 	b := d.newBatch(t, state)
 	tx := b.begin(Identity{})
-	tx.leaveProvider()
-	tx.keep()
-	b.state.RestartZone(0)
+	if format < 3 {
+		d.announcePrivacy(t)
+	}
+	if upgrades {
+		tx.makePrivate()
+	}
+	if leaves {
+		tx.leaveProvider()
+	}
+	tx.propagate()
+	if tx.keep(); leaves || upgrades {
+		b.state.RestartZone(0)
+	}
 	effects := b.effects(state.Revision)
 	effects.Upgrade = true
 	return d.store.Commit(effects)

@@ -29,8 +29,8 @@ type Sync struct {
 	held map[uint64]bool
 	// since is the copy's CSN, if it may lack entries that are not newer.
 	since string
-	// withKeys is whether musterTsigKey was asked for by name.
-	withKeys bool
+	// unasked are those of namedOnly that were not asked for.
+	unasked  []string
 	filtered bool
 }
 
@@ -43,14 +43,15 @@ type SyncItem struct {
 	Uncertain bool
 }
 
+// namedOnly are the secrets that only Muster has a use for. A copy must ask for them by name.
+var namedOnly = []string{"musterTsigKey", "musterOldPassword"}
+
 // Sync starts with the round that brings a copy up to date. csns are the ones
 // in the copy's cookie, of which only this server's counts; none for a new copy.
 func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error) {
 	s := &Sync{filtered: query.Filter.Kind != schema.Present || !strings.EqualFold(query.Filter.Attribute, "objectClass")}
-	for _, name := range query.Attributes {
-		t := d.schema.AttributeType(name)
-		s.withKeys = s.withKeys || t != nil && t.Name() == "musterTsigKey"
-	}
+	asked := d.schema.Select(query.Attributes, false)
+	s.unasked = slices.DeleteFunc(slices.Clone(namedOnly), func(name string) bool { return asked.Names(d.schema.AttributeType(name)) })
 	if len(query.Attributes) == 0 {
 		query.Attributes = []string{"*"}
 	}
@@ -88,7 +89,16 @@ func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error
 func (s *Sync) IsWhole() bool { return s.whole }
 
 // CSN returns the copy's position once the round is over; "" for an empty store.
-func (s *Sync) CSN() string { return cmp.Or(s.between, s.cursor.snapshot.state.CSN) }
+func (s *Sync) CSN() string { return cmp.Or(s.between, s.latestCSN()) }
+
+// latestCSN is the snapshot's, unless a copy may have that from before entries became private.
+func (s *Sync) latestCSN() string {
+	state := s.cursor.snapshot.state
+	if state.CSN == state.PrivateSince && !s.cursor.rights.ReadsAll() {
+		return justAfter(state.CSN)
+	}
+	return state.CSN
+}
 
 // Continue starts the second round of the refresh, and reports whether it has one.
 func (s *Sync) Continue() bool {
@@ -120,7 +130,7 @@ func (s *Sync) Next(ctx context.Context) (SyncItem, error) {
 
 // portable returns the entry as another server can hold it.
 func (s *Sync) portable(node *tree.Node) *tree.Node {
-	dropsKey := !s.withKeys && node.Has("musterTsigKey")
+	dropsKey := slices.ContainsFunc(s.unasked, node.Has)
 	// slapd ignores an entry that is no newer than its cookie, even one that it lacks.
 	looksOld := s.since != "" && node.First("entryCSN") <= s.since
 	if !dropsKey && !looksOld && !node.IsDynamic() {
@@ -129,11 +139,11 @@ func (s *Sync) portable(node *tree.Node) *tree.Node {
 	draft := s.cursor.tree.Schema.Edit(node.Entry)
 	// A copy learns of an expiry as a delete.
 	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "dynamicObject" })...)
-	if dropsKey {
-		draft.Set("musterTsigKey")
+	for _, name := range s.unasked {
+		draft.Set(name)
 	}
 	if looksOld {
-		draft.Set("entryCSN", s.cursor.snapshot.state.CSN)
+		draft.Set("entryCSN", s.latestCSN())
 	}
 	return &tree.Node{Entry: draft.Entry(), ID: node.ID}
 }
@@ -152,6 +162,7 @@ func (s *Sync) Advance(ctx context.Context) error {
 		return err
 	}
 	before := *c
+	before.guard.rights = before.rights // it stands for what the copy was sent
 	c.snapshot, c.tree, c.rights = c.guard.snapshot, c.guard.snapshot.tree, c.guard.rights
 	return s.planAdvance(&before)
 }

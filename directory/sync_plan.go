@@ -22,6 +22,8 @@ type trail struct {
 	// repeated is set if it changed more than once, so that a copy that was cut
 	// off may hold a state from within the stretch.
 	repeated, transient bool
+	// deleted is its last state, if it was deleted and the reader does not read all.
+	deleted *tree.Node
 }
 
 // stretch is the log between two revisions.
@@ -64,7 +66,7 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 		if halves[i], err = c.tree.Schema.DecodeEntry(encoded); err != nil {
 			return err
 		}
-		s.changesReaders = s.changesReaders || halves[i].Has("musterReader")
+		s.changesReaders = s.changesReaders || change.Purged || halves[i].Has("musterReader") || halves[i].Has("musterWithheld")
 		s.changesRights = s.changesRights || slices.ContainsFunc([]string{"musterOwner", "musterRegistrar", "member", "uniqueMember"}, halves[i].Has)
 	}
 	from, to := halves[0].DN, halves[1].DN
@@ -78,9 +80,12 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 	if t.last = to; t.inScope.IsRoot() && !from.IsRoot() && c.scope.Contains(c.base, from) {
 		t.inScope = from
 	}
+	if to.IsRoot() && !c.rights.ReadsAll() {
+		t.deleted = &tree.Node{Entry: halves[0]}
+	}
 	if !from.IsRoot() && !to.IsRoot() && from.String() != to.String() {
 		t.renamed, s.movesParent = true, s.movesParent || !change.Transient
-		s.changesReaders = s.changesReaders || c.tree.IsClosed(to)
+		s.changesReaders = s.changesReaders || c.tree.IsClosed(to) || c.tree.IsClosed(from)
 		s.changesRights = s.changesRights || !from.Within(c.tree.Services) // a group, perhaps
 	}
 	return nil
@@ -88,29 +93,21 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 
 // result returns the entry of that name if the search finds it in its snapshot.
 func (c *Cursor) result(dn schema.DN) *tree.Node {
-	if node := c.tree.Get(dn); node != nil && c.scope.Contains(c.base, dn) && c.rights.MayRead(dn) && c.matches(node) {
+	if node := c.tree.Get(dn); node != nil && c.scope.Contains(c.base, dn) && c.rights.MayRead(node) && c.matches(node) {
 		return node
 	}
 	return nil
 }
 
-func (c *Cursor) readsAll() bool { return c.rights.Hidden() == nil }
-
-// overlap returns the part of the search's subtree that is below dn.
-func (c *Cursor) overlap(dn schema.DN) (top schema.DN, ok bool) {
-	if dn.Within(c.base) {
-		return dn, true
-	}
-	return c.base, c.base.Within(dn)
+// shifts reports whether entries or values may have come or gone for the reader without changing.
+func (s *stretch) shifts(c *Cursor) bool {
+	return !c.rights.ReadsAll() && (s.changesReaders || s.changesRights && !c.rights.DN().IsRoot())
 }
 
-func (c *Cursor) meetsClosure() bool {
-	for closed := range c.tree.AllClosures {
-		if _, ok := c.overlap(closed.DN); ok {
-			return true
-		}
-	}
-	return false
+// mayKnow reports whether the reader may learn that an entry has left a name.
+func (c *Cursor) mayKnow(t *trail) bool {
+	state := cmp.Or(c.tree.Get(t.last), t.deleted)
+	return c.rights.ReadsAll() || c.rights.MayEnter(t.inScope) && c.rights.MayReadAsItWas(state)
 }
 
 func deletion(uuid string, dn schema.DN) SyncItem {
@@ -140,7 +137,7 @@ func (s *Sync) planRefresh(csn string) error {
 			return err
 		}
 	}
-	if !known || revision > c.snapshot.Revision() {
+	if !known || revision > c.snapshot.Revision() || csn <= c.snapshot.state.PrivateSince && !c.rights.ReadsAll() {
 		s.planWhole(csn)
 		return nil
 	}
@@ -160,8 +157,7 @@ func (s *Sync) planRefresh(csn string) error {
 // cookie. As an entry it takes any, but stalls on one with children.
 func (s *Sync) planChanges(csn string, changed *stretch) {
 	c := s.cursor
-	// Entries may have come or gone for this reader without changing.
-	shifted := !c.readsAll() && (changed.changesReaders || changed.changesRights && c.meetsClosure())
+	shifted := changed.shifts(c)
 	// Where a filter left a parent out, slapd made glue under a UUID of its own.
 	// That cannot be named in a delete, and only a present phase clears it.
 	glued := s.filtered && changed.movesParent
@@ -174,7 +170,7 @@ func (s *Sync) planChanges(csn string, changed *stretch) {
 		if node != nil {
 			nodes = append(nodes, node)
 		}
-		if t.inScope.IsRoot() || node != nil && !t.renamed || !c.rights.MayRead(t.inScope) {
+		if t.inScope.IsRoot() || node != nil && !t.renamed || !c.mayKnow(t) {
 			continue
 		}
 		item := deletion(uuid, t.inScope)
@@ -200,7 +196,7 @@ func (s *Sync) planChanges(csn string, changed *stretch) {
 // rest, and a second round brings that back.
 func (s *Sync) planWhole(csn string) {
 	c := s.cursor
-	if s.whole = true; !c.readsAll() {
+	if s.whole = true; !c.rights.ReadsAll() {
 		s.since = csn
 	}
 	if csn == "" || csn >= c.snapshot.state.MovedCSN {
@@ -240,37 +236,24 @@ func (s *Sync) planAdvance(before *Cursor) error {
 		old, node := before.result(t.first), c.result(t.last)
 		// A parent that left the filter lives on in slapd as glue, under its UUID.
 		mayBeGlue := (t.renamed || t.last.IsRoot()) && !t.first.IsRoot() && c.scope.Contains(c.base, t.first) &&
-			before.rights.MayRead(t.first) && before.tree.HasChildren(t.first)
+			before.tree.HasChildren(t.first) && before.rights.MayRead(before.tree.Get(t.first))
 		if mayBeGlue || old != nil && (node == nil || t.renamed) {
 			s.deletes = append(s.deletes, deletion(uuid, t.first))
 		}
-		if node != nil && node != old {
+		if node != nil && (node != old || !before.shown(old).Equal(c.shown(node))) {
 			nodes, s.held[node.ID] = append(nodes, node), old != nil && !t.renamed
 		}
 	}
 	for uuid, t := range changed.trails {
 		compare(uuid, *t)
 	}
-	for _, top := range shiftedSubtrees(before, c) {
-		for node := range c.tree.Scan(top, schema.WholeSubtree).All {
+	if changed.shifts(c) || before.rights.ReadsAll() != c.rights.ReadsAll() || !before.rights.DN().Equal(c.rights.DN()) {
+		for node := range c.tree.Scan(c.base, schema.WholeSubtree).All {
 			if uuid := node.First("entryUUID"); changed.trails[uuid] == nil {
-				changed.trails[uuid] = &trail{first: node.DN, last: node.DN}
-				compare(uuid, *changed.trails[uuid])
+				compare(uuid, trail{first: node.DN, last: node.DN})
 			}
 		}
 	}
 	s.deletes, c.walk, s.whole = childrenFirst(s.deletes), parentsFirst(nodes), false
 	return nil
-}
-
-// shiftedSubtrees returns those that the reader has gained or lost.
-func shiftedSubtrees(before, after *Cursor) (tops []schema.DN) {
-	for _, t := range []*tree.Tree{before.tree, after.tree} {
-		for closed := range t.AllClosures {
-			if top, ok := after.overlap(closed.DN); ok && before.rights.MayRead(top) != after.rights.MayRead(top) {
-				tops = append(tops, top)
-			}
-		}
-	}
-	return tops
 }

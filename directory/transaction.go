@@ -30,6 +30,10 @@ type transaction struct {
 	affectsDNS bool
 	// replicating keeps the authors and times that entries bring.
 	replicating bool
+	// deletedClosures holds by key the entries with a musterReader that it has deleted.
+	deletedClosures map[string]*tree.Node
+	// purged holds the UUIDs of the entries whose past values are to go.
+	purged []string
 }
 
 // change is an entry before and after; either may be nil.
@@ -113,6 +117,12 @@ func (tx *transaction) removeSubtree(root *tree.Node) {
 		if node.IsDynamic() {
 			tx.setLease(node.ID, 0)
 		}
+		if node.Has("musterReader") {
+			if tx.deletedClosures == nil {
+				tx.deletedClosures = map[string]*tree.Node{}
+			}
+			tx.deletedClosures[node.DN.Key()] = node
+		}
 	}
 }
 
@@ -173,6 +183,7 @@ func (tx *transaction) keep() {
 		tx.log[len(tx.log)-1].Audience = audiences.Of(c.before, c.after)
 	}
 	tx.keepLeases()
+	tx.purge = append(tx.purge, tx.purged...)
 	tx.batch.state = tx.state
 }
 

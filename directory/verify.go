@@ -43,7 +43,7 @@ func Verify(dir string, rules tree.Rules) (Report, error) {
 	if report.Changes, err = st.Check(); err != nil {
 		return Report{}, err
 	}
-	if err := checkEntries(t, rules, st.State(), leases); err != nil || st.Format() < store.Format {
+	if err := checkEntries(t, rules, st.State(), leases); err != nil || st.Format() == 1 {
 		return report, err // an older store's derived attributes are caught up when it is served
 	}
 	return report, checkDerived(t, rules, st.State())

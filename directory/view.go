@@ -1,6 +1,8 @@
 package directory
 
 import (
+	"cmp"
+
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
@@ -33,7 +35,7 @@ func (d *Directory) find(who Identity, name string) (view, *tree.Node, error) {
 
 func (v view) find(name string) (*tree.Node, error) {
 	dn, err := v.directory.ParseDN(name)
-	if err != nil {
+	if err = cmp.Or(v.rights.CheckPassword(), err); err != nil {
 		return nil, err
 	}
 	return v.rights.Find(dn)
@@ -49,15 +51,21 @@ func (v view) hiddenIn(node *tree.Node) schema.Hidden {
 
 // visible returns the stored entry, less what the reader may not see.
 func (v view) visible(node *tree.Node) schema.Entry {
+	shown := v.rights.Visible(node)
 	if hidden := v.hiddenIn(node); hidden != nil {
-		return v.tree.Schema.Select([]string{"*", "+"}, false).Apply(node.Entry, hidden)
+		return v.tree.Schema.Select([]string{"*", "+"}, false).Apply(shown, hidden)
 	}
-	return node.Entry
+	return shown
+}
+
+// whole is visible with the computed attributes.
+func (v view) whole(node *tree.Node) schema.Entry {
+	return v.complete(node, v.visible(node), allComputed)
 }
 
 // assert is RFC 4528. A nil assertion holds.
 func (v view) assert(node *tree.Node, assertion *schema.Filter) error {
-	if assertion != nil && !v.tree.Schema.Compile(*assertion, v.rights.Hidden()).Match(v.complete(node, allComputed)) {
+	if assertion != nil && !v.tree.Schema.Compile(*assertion, v.rights.Hidden()).Match(v.whole(node)) {
 		return result.Errorf(result.AssertionFailed, "%s does not match the assertion", node.DN)
 	}
 	return nil
@@ -65,10 +73,10 @@ func (v view) assert(node *tree.Node, assertion *schema.Filter) error {
 
 // read is RFC 4527. It returns nil if nothing was asked for, or may be read.
 func (v view) read(node *tree.Node, wanted *Read) *schema.Entry {
-	if wanted == nil || node == nil || !v.rights.MayRead(node.DN) {
+	if wanted == nil || node == nil || !v.rights.MayRead(node) {
 		return nil
 	}
-	return new(v.tree.Schema.Select(wanted.Attributes, false).Apply(v.complete(node, allComputed), v.hiddenIn(node)))
+	return new(v.tree.Schema.Select(wanted.Attributes, false).Apply(v.whole(node), nil))
 }
 
 // guard follows a reader's rights in the latest state, so that a right taken
@@ -80,14 +88,16 @@ type guard struct {
 	rights    *access.Rights
 	// seesSecrets is whether the search was compiled to match and return them.
 	seesSecrets bool
+	// departures is nil until a reader of the past needs it.
+	departures *departures
 }
 
 func (g *guard) refresh() error {
 	if latest := g.directory.Snapshot(); latest != g.snapshot {
 		g.snapshot, g.rights = latest, g.directory.rights(latest.tree, g.who)
 	}
-	if g.seesSecrets && g.rights.Hidden() != nil {
+	if g.seesSecrets && !g.rights.ReadsAll() {
 		return result.Errorf(result.InsufficientAccessRights, "the rights that this search started with were taken away")
 	}
-	return nil
+	return g.rights.CheckPassword()
 }

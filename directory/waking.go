@@ -138,17 +138,17 @@ func (d *Directory) publish(base, next *Snapshot, changes []logged) {
 	all.wake("", base)
 }
 
-var rightsAttributes = []string{"musterReader", "musterOwner", "musterRegistrar", "member", "uniqueMember"}
+var readingAttributes = append(slices.Clip(rightsAttributes), "musterWithheld")
 
 // movesRights reports whether the change may have altered who reads what.
 func (c logged) movesRights() bool {
 	switch {
 	case c.before == nil:
-		return slices.ContainsFunc(rightsAttributes, c.after.Has)
+		return slices.ContainsFunc(readingAttributes, c.after.Has)
 	case c.after == nil: // an account, perhaps
-		return !c.Transient && !c.before.Has("musterResourceType") || slices.ContainsFunc(rightsAttributes, c.before.Has)
+		return !c.Transient && !c.before.Has("musterResourceType") || slices.ContainsFunc(readingAttributes, c.before.Has)
 	}
-	return !c.before.DN.Equal(c.after.DN) || slices.ContainsFunc(rightsAttributes, func(name string) bool {
+	return !c.before.DN.Equal(c.after.DN) || slices.ContainsFunc(readingAttributes, func(name string) bool {
 		return c.before.Values(name) != c.after.Values(name)
 	})
 }

@@ -107,11 +107,12 @@ func TestASleepingWatcherFollowsItsRights(t *testing.T) {
 			dt.Modify(inner, "delete member: "+reader),
 			dt.Modify(inner, "add member: "+reader),
 			dt.Move(inner, "cn=renamed,"+staff),
+			dt.Delete("cn=renamed," + staff),
 		} {
 			f.Must(change)
 			f.Must(dt.Modify(web, "replace description: "+strconv.Itoa(i)))
 			synctest.Wait()
 		}
-		w.want(t, web+" 0", web+" 2")
+		w.want(t, web+" 0", web+" 2", web+" 3")
 	})
 }

@@ -79,6 +79,9 @@ func (w *Watch) Next(ctx context.Context, idle func() error) (Event, error) {
 		if err != nil {
 			return Event{}, err
 		}
+		if change.Purged {
+			continue
+		}
 		if event, ok := w.event(before, after); ok {
 			event.Revision = change.Revision
 			return event, nil
@@ -93,6 +96,7 @@ const watchChunk = 64 << 10
 var (
 	errChunkFull = errors.New("enough changes were read")
 	errBehind    = result.Errorf(result.AdminLimitExceeded, "the watcher fell further behind than --snapshot-timeout or the history reaches; search again")
+	errPurged    = result.Errorf(result.RefreshRequired, "values that the watcher has yet to get were purged from the history")
 )
 
 // fetch fills pending with at least one change.
@@ -137,6 +141,7 @@ func (w *Watch) retarget(ctx context.Context, idle func() error) error {
 	}
 	clear(w.replayed)
 	clear(w.admitted)
+	c.guard.departures = nil
 	select {
 	case <-c.snapshot.superseded:
 	default:
@@ -161,19 +166,27 @@ func (w *Watch) sleep(ctx context.Context) error {
 	c.snapshot, c.tree, c.rights, c.guard.snapshot, c.guard.rights, w.target, w.targetRights, w.pending = nil, nil, nil, nil, nil, nil, nil, nil
 	c.firstRights, w.wakingRights = access.Rights{}, access.Rights{}
 	quiet, err := c.directory.sleep(ctx, &w.sleeper)
-	c.snapshot, c.tree, c.rights = quiet, quiet.tree, c.firstRights.Become(quiet.tree, c.guard.who.subject, c.directory.config.Anonymous)
+	c.snapshot, c.tree, c.rights = quiet, quiet.tree, c.firstRights.Become(quiet.tree, c.guard.who.subject, c.directory.policy.Load())
 	w.target, w.targetRights, w.revision, w.index = quiet, c.rights, quiet.Revision()+1, 0
 	c.guard.snapshot = c.directory.current.Load()
-	c.guard.rights = w.wakingRights.Become(c.guard.snapshot.tree, c.guard.who.subject, c.directory.config.Anonymous)
+	c.guard.rights = w.wakingRights.Become(c.guard.snapshot.tree, c.guard.who.subject, c.directory.policy.Load())
 	return err
 }
 
-// replay turns a record of the log back into the entry before and after.
+// replay turns a record of the log back into the entry before and after. A
+// purged one gives neither, and fails if the watcher would have needed it.
 func (w *Watch) replay(change logged) (before, after *tree.Node, err error) {
 	if change.before != nil || change.after != nil {
 		return change.before, change.after, nil
 	}
 	s, uuid := w.cursor.tree.Schema, strings.ToLower(change.UUID)
+	if change.Purged {
+		past, err := w.cursor.directory.decodePast(change.Change)
+		if err == nil && (past.removed.DN.Within(w.cursor.base) || past.added.DN.Within(w.cursor.base)) {
+			err = errPurged
+		}
+		return nil, nil, err
+	}
 	var removed, added schema.Entry
 	if change.Removed != "" {
 		if removed, err = s.DecodeEntry(change.Removed); err != nil {
@@ -201,12 +214,13 @@ func (w *Watch) replay(change logged) (before, after *tree.Node, err error) {
 
 // mayRead needs the right now, and in the tree as it was at the change: a
 // subtree that was closed then may be gone by the target.
-func (w *Watch) mayRead(dn schema.DN) bool {
+func (w *Watch) mayRead(state *tree.Node) bool {
 	c := w.cursor
-	if !w.targetRights.MayRead(dn) || !c.guard.rights.MayRead(dn) {
+	if !w.targetRights.MayStillRead(state) || !c.guard.rights.MayStillRead(state) ||
+		!w.targetRights.MayReadAsItWas(state) && !c.rights.MayReadAsItWas(state) {
 		return false
 	}
-	for ; dn.Within(c.tree.Suffix); dn = dn.Parent() {
+	for dn := state.DN; dn.Within(c.tree.Suffix); dn = dn.Parent() {
 		admitted, changed := w.admitted[dn.Key()]
 		if !changed {
 			node := c.tree.Get(dn)
@@ -220,7 +234,7 @@ func (w *Watch) mayRead(dn schema.DN) bool {
 }
 
 func (w *Watch) event(before, after *tree.Node) (Event, bool) {
-	known := before != nil && w.mayRead(before.DN)
+	known := before != nil && w.mayRead(before)
 	if after != nil {
 		w.admitted[after.DN.Key()] = w.targetRights.IsAdmittedBy(after)
 	}
@@ -235,7 +249,7 @@ func (w *Watch) event(before, after *tree.Node) (Event, bool) {
 	}
 	c := *w.cursor
 	c.tree, c.rights = w.target.tree, c.guard.rights // for computed attributes and secrets
-	if !c.scope.Contains(c.base, node.DN) || !w.mayRead(node.DN) || !c.matches(node) {
+	if !c.scope.Contains(c.base, node.DN) || !w.mayRead(node) || !c.matches(node) {
 		return Event{}, false
 	}
 	event.Entry = c.present(node)

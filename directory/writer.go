@@ -144,6 +144,9 @@ func (d *Directory) storeEffects(effects *store.Batch) error {
 	if err := d.store.Commit(effects); err != nil {
 		return err
 	}
+	if err := d.store.Scrub(); err != nil { // the commit stands, and the next one tries again
+		d.config.Logger.Error("purged values are still in the file", "error", err)
+	}
 	d.commits.Add(1)
 	d.commitTime.Add(uint64(time.Since(began)))
 	return nil

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -184,24 +183,20 @@ func (n *name) addSRV(set *dnswire.Set, instance *registry.Instance) {
 	}
 }
 
-// uriOf fills an empty host with the name that SRV would give, and leaves out
-// credentials, since anyone may ask. It is "" if the instance lacks the endpoint.
+// uriOf fills an empty host with the name that SRV would give.
+// It is "" if the instance lacks the endpoint.
 func (n *name) uriOf(instance *registry.Instance) string {
 	endpoint := n.endpointOf(instance)
 	uri, _ := url.Parse(endpoint.URI) // it was checked when it was written
-	if uri.User = nil; endpoint.Host == "" && endpoint.Port != 0 && uri.Opaque == "" {
+	if endpoint.Host == "" && endpoint.Port != 0 && uri.Opaque == "" {
 		host := strings.TrimSuffix(instance.Host, ".")
 		if len(instance.Addresses) > 0 {
 			host = instance.Name + "." + instance.Service + "." + n.zone.name
 		}
 		uri.Host = strings.TrimSuffix(net.JoinHostPort(host, uri.Port()), ":")
 	}
-	return innerCredentials.ReplaceAllLiteralString(uri.String(), "://")
+	return uri.String()
 }
-
-// innerCredentials finds those of a URI within another, as in jdbc:mysql://USER:PASSWORD@HOST.
-// It passes over the parameters in jdbc:sqlserver://HOST;user=NAME@DOMAIN.
-var innerCredentials = regexp.MustCompile(`://[^/?#;]*(;[^/?#=]*)?@`)
 
 // grpcText splits a musterGrpcConfig into the strings of a TXT record; nil for none.
 func grpcText(config string) (text []string) {

@@ -63,10 +63,10 @@ func TestAClosedSubtreeLooksAbsent(t *testing.T) {
 		s.dig(name+".muster.internal", "A").want(0, "NXDOMAIN")
 	}
 
-	s.muster("", "revoke", "reader", "reader", "vault").want(0, "no longer closed")
+	s.muster("", "open", "vault").want(0, "is open")
 	s.dig("keys.vault.muster.internal", "A").want(0, "192.0.2.3")
 	s.dig("inner.vault.muster.internal", "A").want(0, "NXDOMAIN")
-	s.muster("", "grant", "reader", "reader", "shop.bob").want(0, "has left DNS")
+	s.muster("", "close", "shop.bob").want(0, "not in DNS")
 	s.dig("shop.bob.muster.internal", "A").want(0, "NXDOMAIN")
 	s.as("rival", "ldapsearch", "", "-b", "ou=bob,"+services, "hasSubordinates").want(0, "hasSubordinates: FALSE", "numEntries: 1")
 }
@@ -75,6 +75,7 @@ func TestSecretsCannotBeProbed(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "--load", rolesFile)
 	const key = "hmac-sha256:c2VjcmV0"
+	s.muster("", "grant", "reader", "bob", "ou=accounts").want(0)
 	s.admin("ldapmodify", "dn: "+accountDN("bob")+"\nchangetype: modify\nadd: musterTsigKey\nmusterTsigKey: "+key+"\n").want(0)
 	s.as("mirror", "ldapsearch", "", "-b", accountDN("bob")).want(0, "userPassword::", "musterTsigKey: "+key)
 
@@ -167,7 +168,7 @@ func TestRightsEndOnOpenConnections(t *testing.T) {
 	paging.SetCookie(nil)
 	_, err = page(bob, "ou=alice,"+services)
 	check(t, err)
-	s.muster("", "grant", "reader", "reader", "alice").want(0)
+	s.muster("", "close", "alice").want(0)
 	if found, err := page(bob, "ou=alice,"+services); err != nil || len(found.Entries) > 0 {
 		t.Fatalf("the next page of a subtree that was closed: %v, %v", found, err)
 	}
@@ -231,7 +232,8 @@ func TestWatchersSeeOnlyWhatTheyMayRead(t *testing.T) {
 
 	check(t, describe(admin, "cn=keys,"+vault, "changed"))
 	check(t, describe(admin, accountDN("alice"), "changed"))
-	want("changes", []string{accountDN("alice")}, []string{"cn=keys," + vault, accountDN("alice")})
+	check(t, describe(admin, accountDN("bob"), "changed"))
+	want("changes", []string{accountDN("bob")}, []string{"cn=keys," + vault})
 
 	// In one commit, so that no snapshot ever holds the closed entry.
 	fleeting := "ou=fleeting," + services

@@ -195,7 +195,7 @@ func TestWritesGoOnWhileABackupClientStalls(t *testing.T) {
 	for i := range 30 {
 		check(t, writer.Add(newInstance(fmt.Sprint("meanwhile", i), 0)))
 	}
-	wantList(t, "the server's files", backupFilesIn(t, s.data), "admin.dn", "admin.password", "muster.db")
+	wantList(t, "the server's files", backupFilesIn(t, s.data), "admin.dn", "admin.key", "admin.password", "muster.db")
 	_, err = backupChunk(writer, 0)
 	wantRefusal(t, err, ldap.LDAPResultBusy, "backups are in progress")
 	check(t, vanishing.Close())

@@ -29,6 +29,7 @@ musterProperty: a=for alice
 
 dn: cn=pointer,cn=web,` + services + `
 objectClass: musterConfig
+musterReader: cn=anyone
 musterProperty: a=${muster:vault:host}
 `
 
@@ -54,11 +55,13 @@ func TestDocumentsOverHTTPFollowTheAccessRules(t *testing.T) {
 	get(pointer, certificate("alice")).want(0, "hidden.example.net [200]")
 
 	bob := certificate("bob")
+	get("config/common/a", bob).want(0, "[404]")
+	s.muster("", "grant", "reader", "bob", "common").want(0)
 	get("config/common/a", bob).want(0, "for accounts [200]")
 	get("config/common/a", nil).want(0, "[401]")
 	for status, credentials := range map[string][]string{"[404]": bob, "[401]": nil} {
 		get(published, credentials).want(0, "zk1.example.net:2181", "[200]")
-		get(pointer, credentials).want(0, "[409]").without("hidden")
+		get(pointer, credentials).want(0, "[409]").without("hidden.example", "vault")
 		absent := get("config/absent.json", credentials).want(0, status).stdout
 		for _, path := range closed {
 			if got := get(path, credentials).stdout; got != absent {

@@ -201,7 +201,7 @@ func TestConsumerWithTheDocumentedAccount(t *testing.T) {
 	p.launch()
 	p.change("dn: cn=muster," + suffix + "\nobjectClass: person\nsn: muster\nuserPassword: reader\n\n" + consumerInstance("a", consumerWeb))
 	s := consumerServe(t, []string{
-		"--replicate-from", p.url, "--replicate-base", services,
+		"--replicate-from", p.url, "--replicate-base", services, "--anonymous", "services",
 		"--replicate-bind-dn", "cn=muster," + suffix, "--replicate-password-file", writeFile(t, "password", "reader\n"),
 	})
 	p.change(consumerInstance("b", consumerWeb) + "dn: cn=a," + consumerWeb + "\nchangetype: delete\n\n")

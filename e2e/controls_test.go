@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
+	"net/netip"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -282,6 +285,16 @@ func TestPasswordModifyWithLdappasswd(t *testing.T) {
 // give if it ignored the OID.
 type controlProof struct{ got, want string }
 
+func keepOldProof(s *server, c *diffConn) controlProof {
+	c.want(0, diffExtended(diffPasswordOID, diffTLV(0x80, diffAda), diffTLV(0x82, "newer")).with(diffControl{ldapwire.KeepOldOID, "1h", true}))
+	return controlProof{s.anonymous("ldapwhoami", "", "-D", diffAda, "-w", "engine").stdout, "dn:" + diffAda + "\n"}
+}
+
+func purgeProof(s *server, c *diffConn) controlProof {
+	c.want(0, diffExtended(ldapwire.PurgeOID, diffTLV(0x04, c.valueOf(diffTemp, "entryUUID"))))
+	return controlProof{strconv.FormatBool(strings.Contains(s.muster("", "history", diffTemp).want(0, "purged").stdout, "Committed")), "false"}
+}
+
 func TestRootDSEListsWhatWorks(t *testing.T) {
 	s, c := controlServe(t)
 	gives := func(want string, r diffRequest) controlProof { return controlProof{c.do(r).summary(), want} }
@@ -311,6 +324,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffTransactionOID:      transacted,
 			historyPastOID:          historyProof(s),
 			ldapwire.FollowOID:      followProof(s),
+			ldapwire.KeepOldOID:     keepOldProof(s, c),
 		},
 		"supportedExtension": {
 			diffWhoAmIOID:   gives("0 dn:cn=admin", diffExtended(diffWhoAmIOID)),
@@ -319,9 +333,13 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			diffPasswordOID: gives("0", diffExtended(diffPasswordOID, diffTLV(0x80, diffTemp), diffTLV(0x82, "fresh"))),
 			diffBeginOID:    transacted,
 			diffEndOID:      transacted,
-			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 2"},
+			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 3"},
 
-			ldapwire.NodeOID: nodeProof(c),
+			ldapwire.NodeOID:  nodeProof(c),
+			ldapwire.NamedOID: {c.do(diffExtended(ldapwire.NamedOID, diffTLV(0x04, suffix), diffText(diffAda), diffTLV(0x04, ""))).value, `["` + diffAda + `"]`},
+			ldapwire.PurgeOID: purgeProof(s, c),
+			ldapwire.ProofOID: {c.do(diffExtended(ldapwire.ProofOID, diffTLV(0x04, "challenge"))).value,
+				ldapwire.Proof(readFile(t, filepath.Join(s.data, "admin.key")), "challenge", net.TCPAddrFromAddrPort(netip.MustParseAddrPort(s.LDAP)))},
 		},
 		"supportedFeatures": {
 			"1.3.6.1.1.14":           {c.valueOf(diffTemp, "uidNumber"), "51"},

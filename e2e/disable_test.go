@@ -6,7 +6,7 @@ func TestDisableEnableDeregister(t *testing.T) {
 	t.Parallel()
 	document := func(dn string) string { return "dn: cn=site," + dn + "\nobjectClass: musterConfig\n\n" }
 	s := serveEntries(t, registryLDIF("web"), registryLDIF("A/web"), document(registryDN("A/web")), document(registryDN("web")))
-	conn := s.dial()
+	conn := s.dialAdmin()
 	reason := func(name string) string {
 		return readEntry(t, conn, registryDN(name), "musterReason").GetAttributeValue("musterReason")
 	}

@@ -52,7 +52,9 @@ func TestCuratorsSerializerSpeaksToTheRESTPaths(t *testing.T) {
 	}
 	path, admin := "service/"+names.Name+"/"+strings.ReplaceAll(names.ID, "/", "%2F"), "admin:"+readFile(t, s.passwordFile())
 	request(path, "-X", "PUT", "-u", admin, "--json", record, "-w", "%{http_code}").want(0, "201")
-	clientWant(t, curator(request("anyservice/"+names.Name).want(0).stdout, "read"), "the same: https://127.0.0.11:8443/A/1")
+	clientWant(t, curator(request("anyservice/"+names.Name, "-u", admin).want(0).stdout, "read"), "the same: https://127.0.0.11:8443/A/1")
+	open := request("anyservice/"+names.Name).want(0, "uriSpec").without("payload").stdout
+	clientWant(t, curator(open, "read"), "Shop_v2 A/1 127.0.0.11:8080 DYNAMIC_SEQUENTIAL enabled=true")
 	request(path, "-X", "DELETE", "-u", admin).want(0)
 	request(path).want(22, "404")
 }

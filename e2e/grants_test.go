@@ -21,14 +21,14 @@ func TestAClosedInstanceLeavesDNSAndStaysClosed(t *testing.T) {
 	}
 	register("second")
 	s.dig("_ui._tcp.hbase.alice.muster.internal", "SRV").want(0, "192.0.2.1")
-	s.muster("", "grant", "reader", "reader", h1).want(0)
+	s.muster("", "close", h1).want(0)
 	register("third")
 	s.as("bob", "ldapsearch", "", "-b", h1).want(32)
 	s.dig("hbase.alice.muster.internal", "A").want(0, "NOERROR", "ANSWER: 0")
 	for _, name := range []string{"h1", "_ui._tcp", "_tcp", "_ui._tcp.h1"} {
 		s.dig(name+".hbase.alice.muster.internal", "TXT").want(0, "NXDOMAIN")
 	}
-	s.muster("", "revoke", "reader", "reader", h1).want(0)
+	s.muster("", "open", h1).want(0)
 	s.dig("hbase.alice.muster.internal", "A").want(0, "192.0.2.1")
 }
 
@@ -63,7 +63,7 @@ func TestSettingOnesOwnPassword(t *testing.T) {
 	s.admin("ldapmodify", replace(accountDN("spare"), costly)).want(0)
 	many := strings.Fields(strings.Repeat("{SHA}x ", 17))
 	s.as("bob", "ldapmodify", replace(accountDN("bob"), many...)).want(19, "at most 8")
-	s.as("bob", "ldapmodify", replace(accountDN("alice"), many...)).want(50) // before any is looked at
+	s.as("steward", "ldapmodify", replace(accountDN("alice"), many...)).want(50) // before any is looked at
 
 	s.muster("", "grant", "reader", "admins", "ou=accounts").want(0)
 	s.as("bob", "ldapsearch", "", "-b", accountDN("bob")).want(32)

@@ -316,7 +316,7 @@ func TestHistoryRevertYieldsToAnotherWriter(t *testing.T) {
 	check(t, err)
 	published, err := conn.Schema()
 	check(t, err)
-	plan, err := reconcile.Revert(published, lineage.Present, past)
+	plan, err := reconcile.Revert(published, lineage.Present, lineage.Present, past)
 	check(t, err)
 	historySet(s, dn, "description", "three")
 	if err := conn.Commit(plan.Changes, func() {}); !ldap.IsErrorWithCode(err, ldap.LDAPResultAssertionFailed) {

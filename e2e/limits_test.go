@@ -84,7 +84,7 @@ const largeCount = 150
 func serveLarge(t *testing.T, flags ...string) *server {
 	t.Helper()
 	file := writeFile(t, "large.ldif", strings.ReplaceAll(strings.ReplaceAll(manyRoles(largeCount, 100_000),
-		"organizationalRole", "musterConfig"), "description:", "musterContent:"))
+		"organizationalRole", "musterConfig\nmusterReader: cn=anyone"), "description:", "musterContent:"))
 	return serve(t, append(flags, "--anonymous", "all", "--load", file)...)
 }
 

@@ -28,8 +28,7 @@ var (
 func accountDN(name string) string { return "uid=" + name + ",ou=accounts," + suffix }
 
 // roleCase is one write. Besides the admins, the allowed roles succeed. The
-// rest get 50 or, if the write is in the closed ou=vault and they may not read
-// that, 32. Without a bind it gets 8.
+// rest get 50 or, if they may not read the entry, 32. Without a bind it gets 8.
 type roleCase struct {
 	name, allowed string
 	// change is LDIF with | between lines, and $ for the suffix; or "renew DN".
@@ -128,10 +127,18 @@ func (c roleCase) want(role string) result.Code {
 		return result.StrongerAuthRequired
 	case slices.Contains(adminRoles, role) || slices.Contains(strings.Fields(c.allowed), role):
 		return result.Success
-	case strings.Contains(c.change, vaultDN) && !slices.Contains(vaultReaders, role):
+	case strings.Contains(c.change, vaultDN) && !slices.Contains(vaultReaders, role), c.changesWhatIsPrivateTo(role):
 		return result.NoSuchObject
 	}
 	return result.InsufficientAccessRights
+}
+
+// changesWhatIsPrivateTo knows that the steward owns the accounts and groups.
+func (c roleCase) changesWhatIsPrivateTo(role string) bool {
+	target, rest, _ := strings.Cut(c.change, "|")
+	isIdentity := strings.HasSuffix(target, ",ou=accounts,$") || strings.HasSuffix(target, ",ou=groups,$")
+	return strings.Contains(rest, "changetype") && role != "mirror" &&
+		(strings.HasSuffix(target, ",ou=config,$") || isIdentity && role != "steward" && target != "dn: uid="+role+",ou=accounts,$")
 }
 
 func (c roleCase) try(t *testing.T, dir *directory.Directory, who directory.Identity) result.Error {
@@ -203,12 +210,13 @@ func TestEachRoleAgainstEachRead(t *testing.T) {
 	}{
 		{suffix, "(objectClass=*)", everyone},
 		{"cn=hbase,ou=alice," + services, "(cn=hbase)", everyone},
-		{"cn=site,ou=config," + suffix, "(cn=site)", boundRoles},
+		{"cn=site,ou=config," + suffix, "(cn=site)", privileged},
 		{"ou=nodes," + suffix, "(ou=nodes)", privileged},
 		{"cn=k1,cn=keys,ou=vault," + services, "(cn=k1)", vaultReaders},
 		// Both closed entries must admit the reader; owners and registrars above pass both.
 		{"cn=inner,ou=vault," + services, "(cn=inner)", []string{"mirror", "alice", "agent"}},
-		{accountDN("bob"), "(uid=bob)", boundRoles},
+		{accountDN("bob"), "(uid=bob)", []string{"mirror", "bob", "steward"}},
+		{"cn=team,ou=groups," + suffix, "(cn=team)", []string{"mirror", "steward"}},
 		{accountDN("bob"), "(userPassword=*)", privileged},
 		{accountDN("bob"), "(|(userPassword=*)(!(userPassword=*)))", privileged},
 		{accountDN("bob"), "(userPassword:octetStringOrderingMatch:=~)", privileged},

@@ -12,7 +12,9 @@ import (
 func (c *connection) bind(op *operation) (err error) {
 	c.abandonWhere((*operation).isPersistent)
 	c.running.Wait()
-	c.who, c.transaction = directory.Identity{}, nil
+	var who directory.Identity
+	c.who.Store(&directory.Identity{})
+	c.transaction = nil
 	c.pages.clear()
 	request, exchange := op.Bind, c.kerberos
 	c.kerberos = nil
@@ -20,13 +22,14 @@ func (c *connection) bind(op *operation) (err error) {
 	case request.Version != 3:
 		return result.Errorf(result.ProtocolError, "only LDAP version 3 is supported")
 	case request.Mechanism != "":
-		c.who, err = c.bindSASL(op, exchange)
+		who, err = c.bindSASL(op, exchange)
 	case request.Name == "" && request.Credentials == "":
 	case request.Credentials == "": // RFC 4513 section 5.1.2
 		return result.Errorf(result.UnwillingToPerform, "a bind with a name needs a password")
 	default:
-		c.who, err = c.checkPassword(request.Name, request.Credentials)
+		who, err = c.checkPassword(request.Name, request.Credentials)
 	}
+	c.who.Store(&who)
 	if result.Of(err).Code == result.InvalidCredentials {
 		// Not the name: people type passwords there.
 		c.config.Logger.Info("a bind failed", "client", c.client, "mechanism", cmp.Or(request.Mechanism, "simple"))

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/muster/directory"
@@ -31,13 +32,16 @@ type connection struct {
 
 	// Only the reading goroutine uses these.
 	in          *bufio.Reader
-	who         directory.Identity
 	transaction *transaction
 	download    *download
 	kerberos    *kerberos.Exchange
 	spare       *operation // finished, and free for the next request
 	upgrading   bool       // StartTLS was accepted
 	running     sync.WaitGroup
+
+	who atomic.Pointer[directory.Identity]
+	// passwordChanges counts those in progress, which must not end the connection that makes them.
+	passwordChanges atomic.Int32
 
 	writing sync.Mutex
 	// deadlineSet is when the write deadline was last moved.
@@ -59,6 +63,8 @@ func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
 		Server: s, serving: serving, ctx: ctx, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{},
 	}
 	c.client, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
+	c.who.Store(&directory.Identity{})
+	defer s.sessions.add(c, socket)()
 	defer c.pages.clear()
 	defer c.endDownload()
 	defer cancel(errAbandoned)

@@ -25,6 +25,7 @@ var controls = map[string]kinds{
 	ldapwire.TransactionSpecOID:  {ldapwire.Add, ldapwire.Delete, ldapwire.Modify, ldapwire.Rename},
 	ldapwire.PreReadOID:          {ldapwire.Delete, ldapwire.Modify, ldapwire.Rename},
 	ldapwire.PostReadOID:         {ldapwire.Add, ldapwire.Modify, ldapwire.Rename},
+	ldapwire.KeepOldOID:          {ldapwire.Extended},
 	ldapwire.TreeDeleteOID:       {ldapwire.Delete},
 	ldapwire.PermissiveModifyOID: {ldapwire.Modify},
 }

@@ -3,6 +3,7 @@ package ldapserver
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -25,6 +26,9 @@ var extensions = map[string]extension{
 	ldapwire.CancelOID:           {serve: (*operation).cancelSearch},
 	ldapwire.ClusterOID:          {serve: (*operation).manageCluster},
 	ldapwire.NodeOID:             {serve: (*operation).manageNode},
+	ldapwire.NamedOID:            {serve: (*operation).findNamed},
+	ldapwire.PurgeOID:            {serve: (*operation).purgeHistory},
+	ldapwire.ProofOID:            {serve: (*operation).prove, ordered: true},
 	ldapwire.BackupOID:           {serve: (*operation).sendBackup, ordered: true},
 	ldapwire.StartTLSOID:         {serve: (*operation).startTLS, ordered: true, valueless: true},
 	ldapwire.StartTransactionOID: {serve: (*operation).startTransaction, ordered: true, valueless: true},
@@ -80,9 +84,48 @@ func (op *operation) modifyPassword() error {
 	if change.Generate {
 		change.New = rand.Text()
 	}
-	err = op.conn.directory.SetPassword(op.ctx, op.who, change.Name, change.Old, change.New)
+	var keepOld time.Duration
+	if control, present := op.Control(ldapwire.KeepOldOID); present {
+		if keepOld, err = time.ParseDuration(control.Value); err != nil || keepOld <= 0 {
+			return result.Errorf(result.ProtocolError, "%.40q is no time to keep the old password for, such as 24h", control.Value)
+		}
+	}
+	err = op.changingPassword(func() error {
+		return op.conn.directory.SetPassword(op.ctx, op.who, change.Name, change.Old, change.New, keepOld)
+	})
 	if err == nil && change.Generate {
 		op.response.Value = new(ldapwire.GeneratedPasswordResponse(change.New))
+	}
+	return err
+}
+
+func (op *operation) findNamed() error {
+	words, err := ldapwire.DecodeWords("request for names", op.Extended.Value, 3)
+	if err != nil {
+		return err
+	}
+	found, err := op.conn.directory.Named(op.who, words[0], words[1:]...)
+	if err != nil {
+		return err
+	}
+	answer, err := json.Marshal(found)
+	op.response.Value = new(string(answer))
+	return err
+}
+
+func (op *operation) purgeHistory() error {
+	words, err := ldapwire.DecodeWords("purge request", op.Extended.Value, 1)
+	if err != nil {
+		return err
+	}
+	return op.conn.directory.Purge(op.ctx, op.who, strings.Fields(words[0])...)
+}
+
+// prove shows a command that this server owns the data directory whose password it has.
+func (op *operation) prove() error {
+	words, err := ldapwire.DecodeWords("challenge", op.Extended.Value, 1)
+	if err == nil {
+		op.response.Value = new(ldapwire.Proof(op.conn.directory.AdminKey(), words[0], op.conn.socket.LocalAddr()))
 	}
 	return err
 }

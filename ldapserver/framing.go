@@ -44,7 +44,7 @@ func (c *connection) readSlowly() (string, error) {
 		return "", err
 	}
 	limit, flag := c.config.MaxMessage, "--max-message"
-	if c.who.DN().IsRoot() && c.certificateName() == "" { // a node sends its catalog without a bind
+	if c.who.Load().DN().IsRoot() && c.certificateName() == "" { // a node sends its catalog without a bind
 		limit, flag = c.config.MaxAnonymousMessage, "--max-anonymous-message"
 	}
 	if length > limit {

@@ -44,7 +44,7 @@ func (c *connection) newOperation() *operation {
 	if c.spare = nil; op == nil {
 		op = new(operation)
 	}
-	op.conn, op.who, op.started, op.ctx = c, c.who, time.Now(), c.ctx
+	op.conn, op.who, op.started, op.ctx = c, *c.who.Load(), time.Now(), c.ctx
 	return op
 }
 
@@ -140,7 +140,7 @@ func (op *operation) finish(err error) {
 func (op *operation) target() string {
 	switch {
 	case op.Bind != nil: // the name as typed may be a password
-		return op.conn.who.DN().String()
+		return op.conn.who.Load().DN().String()
 	case op.Search != nil:
 		return op.Search.Base
 	case op.Compare != nil:

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"sync"
 	"time"
 
 	"example.com/muster/directory"
@@ -57,6 +58,7 @@ type Server struct {
 	config      Config
 	directory   *directory.Directory
 	connections accept.Pool
+	sessions    sessions
 	subschema   schema.Entry
 }
 
@@ -74,7 +76,12 @@ func New(dir *directory.Directory, config Config) *Server {
 // Serve serves the listener's connections until ctx ends, and then closes
 // them. For LDAPS, give it one from tls.NewListener.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) {
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { s.endLapsed(ctx) })
 	s.connections.Serve(ctx, listener)
+	stop()
+	watching.Wait()
 }
 
 // Connections returns the number of open connections.

@@ -82,7 +82,7 @@ func (op *operation) endTransaction() error {
 	if t.spoiled != nil {
 		return t.spoiled
 	}
-	outcome, err := op.conn.directory.Apply(op.ctx, op.who, t.updates...)
+	outcome, err := op.apply(t.updates...)
 	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
 		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))
 		// Without the update's matchedDN: this request names no entry.

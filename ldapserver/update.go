@@ -12,7 +12,7 @@ func (op *operation) update() error {
 	if err != nil {
 		return err
 	}
-	outcome, err := op.conn.directory.Apply(op.ctx, op.who, update)
+	outcome, err := op.apply(update)
 	if err == nil {
 		op.response.Controls = readControls(outcome.Reads[0])
 	}

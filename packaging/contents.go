@@ -61,8 +61,9 @@ func (r release) files(l layout) (tree, error) {
 
 		share + "muster/alerts.yml": read("packaging/alerts.yml"),
 
-		doc + "README.md": read("README.md"),
-		doc + "copyright": read("LICENSE"),
+		doc + "README.md":    read("README.md"),
+		doc + "CHANGELOG.md": read("CHANGELOG.md"),
+		doc + "copyright":    read("LICENSE"),
 	}
 	for _, format := range []string{"schema", "ldif"} {
 		files[share+"muster/schema/muster."+format] = printed("schema", "--format", format)

@@ -174,7 +174,7 @@ func (c *catalogIndex) updateEntry(t *tree.Tree, k kind, before, after *tree.Nod
 	}
 	switch k {
 	case instance:
-		return c.updateInstance(node.DN, sound(after))
+		return c.updateInstance(t, node.DN, sound(after))
 	case service:
 		c.updateRequirements(t, node.DN, sound(after))
 		return c.updateService(t, node.DN, sound(after))
@@ -189,7 +189,8 @@ func (c *catalogIndex) updateEntry(t *tree.Tree, k kind, before, after *tree.Nod
 
 // closes reports whether an entry that stays was closed or opened.
 func closes(before, after *tree.Node) bool {
-	return before != nil && after != nil && before.Has("musterReader") != after.Has("musterReader")
+	return before != nil && after != nil &&
+		(before.Has("musterReader") != after.Has("musterReader") || isWithheld(before) != isWithheld(after))
 }
 
 // replace puts one version of a service in the place of another; either may be nil.
@@ -234,7 +235,7 @@ func (c *catalogIndex) updateService(t *tree.Tree, dn schema.DN, node *tree.Node
 	return old.isPublic() != current.isPublic() || current.isPublic() && !current.answersLike(old)
 }
 
-func (c *catalogIndex) updateInstance(dn schema.DN, node *tree.Node) bool {
+func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, node *tree.Node) bool {
 	owner := c.serviceAt(dn.Parent())
 	if owner == nil {
 		return false
@@ -245,7 +246,7 @@ func (c *catalogIndex) updateInstance(dn schema.DN, node *tree.Node) bool {
 	}
 	var current *Instance
 	if node != nil {
-		current = c.values.newInstance(node)
+		current = c.values.newInstance(t, node)
 		current.Service, current.rank = owner.Name, rankOf(owner.ranking, current, node)
 		c.subjects.update(owner, current, node)
 	} else {

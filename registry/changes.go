@@ -58,10 +58,10 @@ func (p *propagation) noteProvider(before, after *tree.Node) {
 		return
 	}
 	if before != nil {
-		was = p.catalog.values.newInstance(before)
+		was = p.catalog.values.newInstance(p.tree, before)
 	}
 	if after != nil {
-		is = p.catalog.values.newInstance(after)
+		is = p.catalog.values.newInstance(p.tree, after)
 	}
 	stays := was.counts() && is.counts() && before.DN.Parent().Equal(after.DN.Parent()) &&
 		before.First("musterIncarnation") == after.First("musterIncarnation") && was.place().SameHost(is.place())

@@ -21,23 +21,29 @@ func AsStored(s *schema.Schema, draft *schema.Draft) error {
 	return nil
 }
 
-// complete stores the defaults with the entry, so that filters find them.
-func complete(draft *schema.Draft, k kind) error {
-	switch k {
-	case service:
-		setDefault(draft, "musterProtocol", "tcp")
-	case instance:
-		setDefault(draft, "musterStatus", "up")
-		setDefault(draft, "musterWeight", "100")
-		setDefault(draft, "musterPriority", "0")
-		return canonicalizeAddresses(draft)
-	default:
-	}
-	return nil
+func (rules) IsAdded(attribute string) bool {
+	return isDerived(attribute) || slices.ContainsFunc(defaults, func(d defaultValue) bool { return d.attribute == attribute })
 }
 
-func setDefault(draft *schema.Draft, attribute, value string) {
-	if draft.First(attribute) == "" {
-		draft.Set(attribute, value)
+// defaultValue is the value of an attribute that an entry leaves out.
+type defaultValue struct {
+	of               kind
+	attribute, value string
+}
+
+var defaults = []defaultValue{
+	{service, "musterProtocol", "tcp"}, {instance, "musterStatus", "up"}, {instance, "musterWeight", "100"}, {instance, "musterPriority", "0"},
+}
+
+// complete stores the defaults with the entry, so that filters find them.
+func complete(draft *schema.Draft, k kind) error {
+	for _, d := range defaults {
+		if d.of == k && draft.First(d.attribute) == "" {
+			draft.Set(d.attribute, d.value)
+		}
 	}
+	if k == instance {
+		return canonicalizeAddresses(draft)
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -39,7 +40,7 @@ func (r rules) Edit(draft *schema.Draft, edit schema.Edit, adding bool) (schema.
 	}
 	if check := valueChecks[name]; check != nil {
 		for _, value := range edit.Values {
-			if name == "musterEndpoint" && r.values.endpoint(value) != nil {
+			if name == "musterEndpoint" && r.values.endpoint(value) != nil && policy.WithoutCredentials(name, value) == value {
 				continue
 			}
 			if err := check(value); err != nil {

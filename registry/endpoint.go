@@ -23,7 +23,7 @@ type Endpoint struct {
 	Address netip.Addr
 	// Port is the URI's or its scheme's; 0 if neither has one.
 	Port uint16
-	// URI is as it was written.
+	// URI is as it was written, less any credentials.
 	URI string
 
 	// key is "PROTOCOL.NAME.".

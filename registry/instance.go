@@ -10,7 +10,7 @@ import (
 	"example.com/muster/internal/tree"
 )
 
-// Instance is what DNS needs of one running copy of a service. Do not change it.
+// Instance is what DNS needs of one running copy of a service, without credentials. Do not change it.
 type Instance struct {
 	// Name is in lower case. Service is the Name of its Service.
 	Name, Service string
@@ -25,7 +25,7 @@ type Instance struct {
 	Meta, Tags []string
 
 	id uint64
-	// closed is set by a musterReader on the instance itself.
+	// closed is set if the instance is closed or withheld apart from its service.
 	closed bool
 	// rank is its key in its service's candidates; "" if it cannot lead.
 	rank string
@@ -40,7 +40,7 @@ type parsedValues struct {
 
 func (p *parsedValues) endpoint(value string) []Endpoint {
 	return p.endpoints.Get(value, func(value string) []Endpoint {
-		if endpoint, err := parseEndpoint(value); err == nil {
+		if endpoint, err := parseEndpoint(policy.WithoutCredentials("musterEndpoint", value)); err == nil {
 			return []Endpoint{endpoint}
 		}
 		return nil
@@ -55,14 +55,23 @@ func extend[E Endpoint | string](list, more []E) []E {
 	return append(list, more...)
 }
 
-func (p *parsedValues) newInstance(node *tree.Node) *Instance {
-	i := &Instance{Name: nameOf(node.DN), id: node.ID}
-	for name, values := range node.Attributes() {
+func (p *parsedValues) newInstance(t *tree.Tree, node *tree.Node) *Instance {
+	i, entry := &Instance{Name: nameOf(node.DN), id: node.ID}, node.Entry
+	if t.HasWithheld() {
+		i.closed = isWithheld(node) && !isWithheld(t.Get(node.DN.Parent()))
+		entry = policy.WithoutWithheld(entry, entry)
+	}
+	for name, values := range entry.Attributes() {
 		for value := range values.All() {
 			p.read(i, name, value)
 		}
 	}
 	return i
+}
+
+// isWithheld reports whether a provider hides the entry, which may be nil, from anonymous clients.
+func isWithheld(node *tree.Node) bool {
+	return node != nil && policy.Withholds(node.Entry, policy.WithheldEntry)
 }
 
 func (p *parsedValues) read(i *Instance, attribute, value string) {
@@ -90,7 +99,7 @@ func (p *parsedValues) read(i *Instance, attribute, value string) {
 	case "musterTag":
 		i.Tags = extend(i.Tags, p.tags.Get(value, func(tag string) []string { return []string{strings.ToLower(tag)} }))
 	case "musterMeta":
-		i.Meta = append(i.Meta, value)
+		i.Meta = append(i.Meta, policy.WithoutCredentials(attribute, value))
 	}
 }
 

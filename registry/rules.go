@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -71,7 +72,7 @@ func kindOfNode(t *tree.Tree, node *tree.Node) kind {
 
 // violation refuses a value, naming the attribute, the value and the rule.
 func violation(attribute, value, rule string, args ...any) error {
-	return result.Errorf(result.ConstraintViolation, "%s: %.100q %s", attribute, value, fmt.Sprintf(rule, args...))
+	return result.Errorf(result.ConstraintViolation, "%s: %.100q %s", attribute, policy.WithoutCredentials(attribute, value), fmt.Sprintf(rule, args...))
 }
 
 func (r rules) Admit(t *tree.Tree, draft *schema.Draft, arriving bool) error {

@@ -33,7 +33,7 @@ type settings struct {
 	id                uint64
 	key               string
 	path, rfc2782Path string
-	// closure is the key of the nearest entry with a musterReader, at or above this one.
+	// closure is the key of the nearest closed entry, at or above this one.
 	closure  string
 	disabled map[string]bool
 	checks   []string
@@ -71,9 +71,10 @@ func newService(t *tree.Tree, node *tree.Node, old *Service, by *editor) *Servic
 }
 
 func readSettings(t *tree.Tree, node *tree.Node) settings {
+	public := policy.Public(node.Entry)
 	s := settings{
-		Meta: node.Values("musterMeta").Slice(), TTL: -1,
-		Protocol: strings.ToLower(node.First("musterProtocol")), GRPCConfig: node.First("musterGrpcConfig"),
+		Meta: public.Values("musterMeta").Slice(), TTL: -1,
+		Protocol: strings.ToLower(node.First("musterProtocol")), GRPCConfig: public.First("musterGrpcConfig"),
 		id: node.ID, key: node.DN.Key(), path: pathOf(t, node.DN),
 		checks: node.Values("musterCheck").Slice(), failOpen: node.First("musterFailOpen") == "TRUE",
 		ranking: policy.ParseRanking(node.First("musterRankBy")),
@@ -86,6 +87,9 @@ func readSettings(t *tree.Tree, node *tree.Node) settings {
 	}
 	for _, closed := range t.Closures(node.DN) {
 		s.closure = closed.DN.Key()
+	}
+	if isWithheld(node) {
+		s.closure = s.key
 	}
 	for name := range node.Values("musterDisabled").All() {
 		if s.disabled == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
 )
@@ -57,11 +58,13 @@ func (all views) put(v *View) {
 	}
 }
 
+// matches sees no secret, which the view's members would else spell out.
 func (v *View) matches(node *tree.Node) bool {
+	entry := policy.Public(node.Entry)
 	if v.needsDN {
-		return v.matcher.Match(node.WithOperational(schema.Attribute{Name: "entryDN", Values: []string{node.DN.String()}}))
+		entry = entry.WithOperational(schema.Attribute{Name: "entryDN", Values: []string{node.DN.String()}})
 	}
-	return v.matcher.Match(node.Entry)
+	return v.matcher.Match(entry)
 }
 
 func memberKey(i *Instance) string { return i.Name + "." + i.Service }
@@ -96,7 +99,7 @@ func (all views) offer(owner *Service, named, current *Instance, node *tree.Node
 func (c *catalogIndex) updateView(t *tree.Tree, dn schema.DN, node *tree.Node) bool {
 	key := dn.Parent().Key() + " " + nameOf(dn)
 	old, existed := c.views.byParent.Get(key)
-	if node == nil || t.IsClosed(dn) {
+	if node == nil || t.IsClosed(dn) || isWithheld(node) {
 		if existed {
 			c.views.byParent.Delete(key)
 			c.views.byPath.Delete(old.path)

@@ -170,6 +170,53 @@ func (e Entry) WithOperational(attributes ...Attribute) Entry {
 	return e
 }
 
+// Rewrite passes the values of the user attributes that concerns picks through
+// rewrite, which drops one by returning "". It allocates only if one changes.
+func (e Entry) Rewrite(concerns func(name string) bool, rewrite func(name, value string) string) Entry {
+	var (
+		out  []byte
+		done int
+	)
+	for rest := e.user; rest != ""; {
+		start := len(e.user) - len(rest)
+		var attribute string
+		attribute, rest = ber.Cut(rest)
+		description, set := ber.Cut(attribute)
+		name := description
+		if options := strings.IndexByte(name, ';'); options >= 0 {
+			name = name[:options]
+		}
+		if !concerns(name) {
+			continue
+		}
+		values, _ := ber.Cut(set)
+		if rewritten, changed := (Values{values}).rewrite(name, rewrite); changed {
+			out, done = append(out, e.user[done:start]...), len(e.user)-len(rest)
+			if len(rewritten) > 0 {
+				out = appendAttribute(out, description, rewritten...)
+			}
+		}
+	}
+	if done > 0 {
+		e.user = string(append(out, e.user[done:]...))
+	}
+	return e
+}
+
+// rewrite keeps one of the values that come out equal.
+func (v Values) rewrite(name string, rewrite func(name, value string) string) (values []string, changed bool) {
+	if !v.holdOne(func(value string) bool { return rewrite(name, value) != value }) {
+		return nil, false
+	}
+	seen := map[string]bool{"": true}
+	for _, value := range v.Slice() {
+		if value = rewrite(name, value); !seen[value] {
+			values, seen[value] = append(values, value), true
+		}
+	}
+	return values, true
+}
+
 // Equal reports whether the entries have the same bytes in the same order.
 func (e Entry) Equal(other Entry) bool { return e == other }
 

@@ -27,6 +27,8 @@ type Matcher struct {
 	schema    *Schema
 	hidden    Hidden
 	mentioned []*AttributeType
+	// testsAny is set by an extensible item without an attribute.
+	testsAny bool
 }
 
 type evaluator func(Entry) truth
@@ -47,6 +49,13 @@ func (m *Matcher) Match(e Entry) bool { return m.evaluate(e) == isTrue }
 
 // Mentions reports whether the filter names the attribute type.
 func (m *Matcher) Mentions(t *AttributeType) bool { return slices.Contains(m.mentioned, t) }
+
+// MayTest reports whether the filter may look at an attribute whose name is picked.
+func (m *Matcher) MayTest(picks func(name string) bool) bool {
+	return m.testsAny || slices.ContainsFunc(m.mentioned, func(t *AttributeType) bool {
+		return slices.ContainsFunc(t.family, func(member *AttributeType) bool { return picks(member.name) })
+	})
+}
 
 func alwaysUndefined(Entry) truth { return undefined }
 
@@ -113,6 +122,7 @@ func (m *Matcher) compileAnyAttribute(f Filter) evaluator {
 	if test == nil {
 		return alwaysUndefined
 	}
+	m.testsAny = true
 	return anyValue(func(name string) bool {
 		t := m.schema.typeOf(name)
 		return rule.appliesTo(t) && !m.hidden.hides(t)

@@ -4,14 +4,18 @@ import (
 	"slices"
 
 	"example.com/muster/internal/ber"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
 )
 
 // An audience says who could read an entry when it changed, and outlasts the
 // entries that said so. It is a BER sequence with one set of DNs for each closed
-// entry on the way; a reader must be in every set. "" stands for unknown.
-var everyone = string(ber.AppendString(nil, ber.Sequence, ""))
+// entry on the way; a reader must be in every set. A private entry adds a
+// sequence of those who were granted it. "" stands for unknown.
+
+// Everyone is the audience of an open entry.
+var Everyone = string(ber.AppendString(nil, ber.Sequence, ""))
 
 // Audiences works out the audiences of one command's changes.
 type Audiences struct {
@@ -35,7 +39,7 @@ func (a *Audiences) Note(node *tree.Node) {
 		return
 	}
 	key := node.DN.Key()
-	if readers := node.Values("musterReader").Slice(); len(readers) > 0 {
+	if readers := node.Values("musterReader").Slice(); len(readers) > 0 && !a.tree.IsPrivateAnyway(node) {
 		if earlier, seen := a.closed[key]; seen {
 			slices.Sort(readers)
 			readers = slices.DeleteFunc(earlier, func(name string) bool {
@@ -59,19 +63,47 @@ func managersOf(node *tree.Node) []string {
 
 // Of returns the audience of a change between two states; either may be nil.
 func (a *Audiences) Of(before, after *tree.Node) string {
-	var sets string
+	var sets, grants string
 	for _, node := range [...]*tree.Node{before, after} {
-		if node == nil || len(a.closed) == 0 && !a.tree.IsClosed(node.DN) {
+		if node == nil {
 			continue
 		}
-		if further := a.setsAt(node.DN); further != sets {
-			sets += further
+		if len(a.closed) > 0 || a.tree.IsClosed(node.DN) {
+			sets = join(sets, a.setsAt(node.DN))
+		}
+		if a.tree.IsDocument(node) || policy.Withholds(node.Entry, policy.WithheldEntry) {
+			grants = join(grants, a.grantsOf(node))
 		}
 	}
-	if sets == "" {
-		return everyone
+	if sets+grants == "" {
+		return Everyone
 	}
-	return string(ber.AppendString(nil, ber.Sequence, sets))
+	return string(ber.AppendString(nil, ber.Sequence, sets+grants))
+}
+
+func join(sets, further string) string {
+	if further == sets {
+		return sets
+	}
+	return sets + further
+}
+
+// grantsOf lists the owners and readers of a private entry.
+func (a *Audiences) grantsOf(node *tree.Node) string {
+	names := node.Values("musterOwner").Slice()
+	for _, at := range granting(a.tree, node) {
+		names = append(names, at.Values("musterReader").Slice()...)
+	}
+	for dn := node.DN.Parent(); dn.Within(a.tree.Suffix); dn = dn.Parent() {
+		if above := a.tree.Get(dn); above != nil {
+			names = append(names, above.Values("musterOwner").Slice()...)
+		}
+	}
+	names = slices.DeleteFunc(names, policy.IsAnyone)
+	if policy.Lists(node.Entry, policy.Anyone) && !policy.Withholds(node.Entry, policy.WithheldEntry) {
+		names = []string{policy.Anyone}
+	}
+	return encodeNames(ber.Sequence, names)
 }
 
 func (a *Audiences) setsAt(dn schema.DN) string {
@@ -82,7 +114,7 @@ func (a *Audiences) setsAt(dn schema.DN) string {
 	sets = a.setsAt(dn.Parent())
 	readers, isClosed := a.closed[dn.Key()]
 	if node := a.tree.Get(dn); !isClosed && node != nil {
-		readers, isClosed = node.Values("musterReader").Slice(), node.Has("musterReader")
+		readers, isClosed = node.Values("musterReader").Slice(), node.Has("musterReader") && !a.tree.IsPrivateAnyway(node)
 	}
 	if isClosed {
 		sets += a.encodeSet(dn, slices.Clone(readers))
@@ -100,33 +132,55 @@ func (a *Audiences) encodeSet(dn schema.DN, names []string) string {
 			names = append(names, managersOf(node)...)
 		}
 	}
+	return encodeNames(ber.Set, names)
+}
+
+func encodeNames(tag byte, names []string) string {
 	slices.Sort(names)
 	var set []byte
 	for _, name := range slices.Compact(names) {
 		set = ber.AppendString(set, ber.OctetString, name)
 	}
-	return string(ber.AppendString(nil, ber.Set, string(set)))
+	return string(ber.AppendString(nil, tag, string(set)))
 }
 
 // IsIn reports whether the subject, with its present groups, is in an audience.
-func (r *Rights) IsIn(audience string) bool {
-	if readsAll := r.admin || r.replicator; readsAll || audience == "" {
-		return readsAll
+// A name does not count if hasPassed says that it has since passed to another entry.
+func (r *Rights) IsIn(audience string, hasPassed func(schema.DN) bool) bool {
+	if r.ReadsAll() || audience == "" {
+		return r.ReadsAll()
 	}
 	for sets, _ := ber.Cut(audience); sets != ""; {
+		isGrants := sets[0] == ber.Sequence
 		var set string
-		if set, sets = ber.Cut(sets); !r.isInSet(set) {
+		if set, sets = ber.Cut(sets); !r.isInSet(set, isGrants, hasPassed) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Rights) isInSet(set string) bool {
+// ListsGrants reports whether an audience says who was granted a private entry.
+// Those of format 2 do not.
+func ListsGrants(audience string) bool {
+	if audience == "" {
+		return false
+	}
+	for sets, _ := ber.Cut(audience); sets != ""; _, sets = ber.Cut(sets) {
+		if sets[0] == ber.Sequence {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Rights) isInSet(set string, isGrants bool, hasPassed func(schema.DN) bool) bool {
 	for set != "" {
 		var name string
-		name, set = ber.Cut(set)
-		if dn, err := r.tree.Schema.ParseDN(name); err == nil && r.names[dn.Key()] {
+		if name, set = ber.Cut(set); isGrants && name == policy.Anyone {
+			return true
+		}
+		if dn, err := r.tree.Schema.ParseDN(name); err == nil && r.names[dn.Key()] && !hasPassed(dn) {
 			return true
 		}
 	}

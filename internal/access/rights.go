@@ -3,6 +3,9 @@
 package access
 
 import (
+	"slices"
+
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -14,6 +17,8 @@ type Subject struct {
 	// ID is that of the subject's entry, which the superuser lacks.
 	ID        uint64
 	Superuser bool
+	// Password is the stored hash that the subject has proved, if it came by a password.
+	Password string
 }
 
 // Anonymous is what can be read without a bind.
@@ -26,6 +31,13 @@ const (
 	AnonymousAll
 )
 
+// Policy is what a server's flags add to the rights in its tree.
+type Policy struct {
+	Anonymous Anonymous
+	// Admins and Replicators, unless they are the root, name a further account or group with those rights.
+	Admins, Replicators schema.DN
+}
+
 // Rights are a subject's rights in one tree. They are not safe for concurrent use.
 type Rights struct {
 	tree      *tree.Tree
@@ -34,27 +46,53 @@ type Rights struct {
 	// names holds the keys of the subject and of all its groups.
 	names             map[string]bool
 	admin, replicator bool
+	// account is nil for the superuser, and for nobody.
+	account *tree.Node
+	// lapsed is set if the subject is anonymous because its password has changed.
+	lapsed bool
+	// hidden remembers the verdict on each name in a reference.
+	hidden map[string]bool
 	// admitted remembers the verdict of each closed entry.
 	admitted map[*tree.Node]bool
 }
 
-// For returns the subject's rights. A subject whose entry is gone is anonymous.
-func For(t *tree.Tree, subject Subject, anonymous Anonymous) *Rights {
-	return new(Rights).Become(t, subject, anonymous)
-}
+// For returns the subject's rights. A subject whose entry or password is gone is anonymous.
+func For(t *tree.Tree, subject Subject, p *Policy) *Rights { return new(Rights).Become(t, subject, p) }
 
 // Become is For without an allocation.
-func (r *Rights) Become(t *tree.Tree, subject Subject, anonymous Anonymous) *Rights {
-	*r = Rights{tree: t, anonymous: anonymous}
+func (r *Rights) Become(t *tree.Tree, subject Subject, p *Policy) *Rights {
+	*r = Rights{tree: t, anonymous: p.Anonymous}
 	if subject.Superuser {
 		r.subject, r.admin = subject, true
-	} else if account := t.ByID(subject.ID); account != nil {
-		r.subject = Subject{DN: account.DN, ID: account.ID}
-		r.names = t.Circle(account.DN)
-		r.admin, r.replicator = r.names[t.Admins.Key()], r.names[t.Replicators.Key()]
+		return r
+	}
+	account := t.ByID(subject.ID)
+	r.lapsed = account != nil && subject.Password != "" && !hasPassword(account, subject.Password)
+	if account != nil && !r.lapsed {
+		r.subject, r.account, r.names = Subject{DN: account.DN, ID: account.ID}, account, t.Circle(account.DN)
+		r.admin = r.isConferredBy(t.Admins) || r.names[p.Admins.Key()]
+		r.replicator = r.isConferredBy(t.Replicators) || r.names[p.Replicators.Key()]
 	}
 	return r
 }
+
+func (r *Rights) isConferredBy(group schema.DN) bool {
+	return r.names[group.Key()] && (!r.tree.HasWithheld() || !policy.Withholds(r.tree.Get(group).Entry, policy.WithheldRights))
+}
+
+// ErrLapsed has the code that makes a client connect again.
+var ErrLapsed = result.Errorf(result.Unavailable, "the password that this connection was bound with has been changed; bind again")
+
+// CheckPassword returns ErrLapsed if the subject's password no longer works.
+func (r *Rights) CheckPassword() error {
+	if r.lapsed {
+		return ErrLapsed
+	}
+	return nil
+}
+
+// ReadsAll reports whether the subject is an admin or a replicator.
+func (r *Rights) ReadsAll() bool { return r.admin || r.replicator }
 
 // DN returns the subject's present name; the root if it is anonymous.
 func (r *Rights) DN() schema.DN { return r.subject.DN }
@@ -95,29 +133,99 @@ func (r *Rights) isListed(values schema.Values) bool {
 	return false
 }
 
-// MayRead reports whether the subject may know of an entry of that name.
-func (r *Rights) MayRead(dn schema.DN) bool {
-	if r.admin || r.replicator {
+// MayEnter reports whether no closed subtree keeps the subject from an entry of that name.
+func (r *Rights) MayEnter(dn schema.DN) bool {
+	if r.ReadsAll() {
 		return true
 	}
-	if !r.isBound() {
-		open := r.anonymous == AnonymousAll ||
-			r.anonymous == AnonymousServices && (dn.Within(r.tree.Services) || dn.Equal(r.tree.Suffix))
-		return open && !r.tree.IsClosed(dn)
-	}
 	for _, closed := range r.tree.Closures(dn) {
-		if !r.remembersAdmission(closed) {
+		if !r.isBound() || !r.remembersAdmission(closed) {
 			return false
 		}
 	}
 	return true
 }
 
-// IsAdmittedBy reports whether an entry's own musterReader, if it has one, lets
+// MayRead reports whether the subject may know of an entry, which is in the
+// tree. For an entry of another state, see MayStillRead.
+func (r *Rights) MayRead(node *tree.Node) bool {
+	switch t := r.tree; {
+	case r.ReadsAll():
+		return true
+	case !r.MayEnter(node.DN):
+		return false
+	case t.HasWithheld() && policy.Withholds(node.Entry, policy.WithheldEntry):
+		return r.isSelf(node) || r.IsGranted(node)
+	case t.IsDocument(node):
+		return policy.Lists(node.Entry, policy.Anyone) && (r.isBound() || r.anonymous != AnonymousNone) || r.IsGranted(node)
+	case node.DN.Within(t.Services) || node.DN.Equal(t.Suffix):
+		return r.isBound() || r.anonymous != AnonymousNone
+	case r.isPrivate(node):
+		return r.isSelf(node) || r.IsGranted(node)
+	}
+	return r.isBound() || r.anonymous == AnonymousAll
+}
+
+// isPrivate picks out accounts, groups and what lies among them or among documents.
+func (r *Rights) isPrivate(node *tree.Node) bool {
+	t, parent := r.tree, node.DN.Parent()
+	if t.Shares(parent) != nil {
+		return true
+	}
+	return r.anonymous != AnonymousAll &&
+		(parent.Within(t.Accounts) || parent.Within(t.Groups) || parent.Within(t.Config) || t.IsAccount(node) || node.IsGroup())
+}
+
+// isSelf goes by the UUID, since an earlier account may have had the name.
+func (r *Rights) isSelf(node *tree.Node) bool {
+	return r.account != nil && node.DN.Equal(r.account.DN) && node.First("entryUUID") == r.account.First("entryUUID")
+}
+
+// IsGranted reports whether the subject is an owner or a reader of an entry, or of one above it.
+func (r *Rights) IsGranted(node *tree.Node) bool {
+	if !r.isBound() {
+		return false
+	}
+	if r.owns(node.DN.Parent()) || r.isListed(node.Values("musterOwner")) {
+		return true
+	}
+	return slices.ContainsFunc(granting(r.tree, node), func(at *tree.Node) bool { return r.isListed(at.Values("musterReader")) })
+}
+
+// granting returns the entries whose readers read a private entry, itself first.
+func granting(t *tree.Tree, node *tree.Node) []*tree.Node {
+	path := append(t.Closures(node.DN.Parent()), t.Shares(node.DN.Parent())...)
+	slices.SortFunc(path, func(a, b *tree.Node) int { return len(b.DN.Key()) - len(a.DN.Key()) })
+	path = slices.Insert(path, 0, node)
+	if last := slices.IndexFunc(path, func(at *tree.Node) bool { return policy.Lists(at.Entry, policy.NobodyElse) }); last >= 0 {
+		return path[:last+1]
+	}
+	return path
+}
+
+// MayStillRead is MayRead for an entry of another state of the tree. It is
+// judged by the entry that has its name here, or else as it was.
+func (r *Rights) MayStillRead(node *tree.Node) bool {
+	if r.ReadsAll() {
+		return true
+	}
+	if present := r.tree.Get(node.DN); present != nil {
+		return r.MayRead(present)
+	}
+	return r.MayReadAsItWas(node)
+}
+
+// MayReadAsItWas is MayRead for an entry that need not be in the tree, judged by its own attributes.
+func (r *Rights) MayReadAsItWas(node *tree.Node) bool {
+	return r.ReadsAll() || r.MayRead(node) && r.IsAdmittedBy(node) &&
+		(!policy.Withholds(node.Entry, policy.WithheldEntry) || r.isSelf(node) || r.IsGranted(node))
+}
+
+// IsAdmittedBy reports whether an entry's own musterReader, if that closes it, lets
 // the subject in. The entry need not be in the tree.
 func (r *Rights) IsAdmittedBy(node *tree.Node) bool {
 	lists := func(attribute string) bool { return r.isListed(node.Values(attribute)) }
-	return r.admin || r.replicator || !node.Has("musterReader") ||
+	return r.ReadsAll() || !node.Has("musterReader") || r.tree.IsPrivateAnyway(node) ||
 		lists("musterReader") || lists("musterOwner") || lists("musterRegistrar") || r.owns(node.DN.Parent()) || r.registers(node.DN.Parent())
 }
 
@@ -134,11 +242,13 @@ func (r *Rights) remembersAdmission(closed *tree.Node) bool {
 }
 
 // IsSecret reports whether only admins and replicators may read the attribute.
-func IsSecret(t *schema.AttributeType) bool { return t.Is("userPassword") || t.Is("musterTsigKey") }
+func IsSecret(t *schema.AttributeType) bool {
+	return t.Is("userPassword") || t.Is("musterTsigKey") || t.Is("musterOldPassword")
+}
 
 // Hidden returns the attributes that the subject may neither read nor filter on.
 func (r *Rights) Hidden() schema.Hidden {
-	if r.admin || r.replicator {
+	if r.ReadsAll() {
 		return nil
 	}
 	return IsSecret
@@ -147,7 +257,7 @@ func (r *Rights) Hidden() schema.Hidden {
 // Find returns the entry of that name. One that the subject may not read is
 // as absent as one that does not exist.
 func (r *Rights) Find(dn schema.DN) (*tree.Node, error) {
-	if node := r.tree.Get(dn); node != nil && r.MayRead(dn) {
+	if node := r.tree.Get(dn); node != nil && r.MayRead(node) {
 		return node, nil
 	}
 	return nil, r.Absent(dn)
@@ -163,7 +273,7 @@ func (r *Rights) Absent(dn schema.DN) error {
 		refusal.Message += " that can be read without a bind"
 	}
 	for above := dn.Parent(); above.Within(r.tree.Suffix); above = above.Parent() {
-		if node := r.tree.Get(above); node != nil && r.MayRead(above) {
+		if node := r.tree.Get(above); node != nil && r.MayRead(node) {
 			refusal.MatchedDN = node.DN.String()
 			break
 		}

@@ -30,7 +30,7 @@ func (a Attributes) only(names ...string) bool {
 }
 
 var (
-	credentials = []string{"userPassword", "musterTsigKey", "musterPrincipal"}
+	credentials = []string{"userPassword", "musterTsigKey", "musterPrincipal", "musterOldPassword", "musterWithheld"}
 	memberships = []string{"member", "uniqueMember"}
 	grants      = []string{"musterOwner", "musterRegistrar", "musterReader", "member", "uniqueMember"}
 )
@@ -42,7 +42,7 @@ func (r *Rights) deny(format string, args ...any) error {
 // CheckBound refuses an anonymous subject. The other checks of writes assume it.
 func (r *Rights) CheckBound() error {
 	if !r.isBound() {
-		return ErrAnonymous
+		return cmp.Or(r.CheckPassword(), ErrAnonymous)
 	}
 	return nil
 }
@@ -224,11 +224,14 @@ func (r *Rights) CheckRename(node *tree.Node, to schema.DN, touched Attributes) 
 	return r.checkAttributes(touched, owner)
 }
 
-// CheckReference refuses a reference to what the subject may not read, whether
-// or not it exists.
-func (r *Rights) CheckReference(attribute string, target schema.DN) error {
-	if !r.MayRead(target) {
-		return r.deny("make %s refer to what it cannot read", attribute)
-	}
-	return nil
+// MayWrite reports whether the subject may change an entry.
+func (r *Rights) MayWrite(node *tree.Node) bool {
+	return r.admin || r.isBound() && (r.owns(node.DN) || r.registered(node))
+}
+
+// MayName reports whether a subject that grants rights may learn that an entry
+// exists. It need not be able to read an account or a group.
+func (r *Rights) MayName(node *tree.Node) bool {
+	t, parent := r.tree, node.DN.Parent()
+	return r.MayRead(node) || parent.Equal(t.Accounts) || parent.Equal(t.Groups) || r.MayEnter(node.DN) && (t.IsAccount(node) || node.IsGroup())
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
@@ -79,6 +81,14 @@ type accountPasswdCommand struct {
 	client.Options `group:"Connection"`
 	Name           string `arg:"" help:"The account's uid, or its DN."`
 	newPassword
+	KeepOld time.Duration `env:"-" placeholder:"D" help:"Let the old password work for this long too, such as 24h (default: it ends at once, with its connections)."`
+}
+
+func (a *accountPasswdCommand) Validate() error {
+	if a.KeepOld < 0 {
+		return errors.New("--keep-old cannot be negative")
+	}
+	return nil
 }
 
 func (a *accountPasswdCommand) Run(c *console) error {
@@ -91,10 +101,12 @@ func (a *accountPasswdCommand) Run(c *console) error {
 		if client.IsDN(a.Name) {
 			dn = conn.Absolute(a.Name)
 		}
-		if _, err := conn.PasswordModify(ldap.NewPasswordModifyRequest(dn, "", plain)); err != nil {
-			return client.Explain(err)
+		if err := conn.SetPassword(dn, plain, a.KeepOld); err != nil {
+			return err
 		}
-		c.say("set the password of %s", dn)
+		if c.say("set the password of %s", dn); a.KeepOld > 0 {
+			c.say("the old one works until %s", time.Now().Add(a.KeepOld).Format(time.RFC3339))
+		}
 		return a.show(c, plain)
 	})
 }

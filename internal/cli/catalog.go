@@ -61,7 +61,7 @@ func (c *console) printJSON(text []byte) error {
 	if err := json.Indent(&indented, text, "", "  "); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(c.stdout, &indented)
+	_, err := fmt.Fprintln(textfile.EscapingWriter{Writer: c.stdout}, &indented)
 	return err
 }
 

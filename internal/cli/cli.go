@@ -11,10 +11,12 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"unicode"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/textfile"
 )
 
 type commands struct {
@@ -34,7 +36,7 @@ type commands struct {
 	Render     renderCommand     `cmd:"" help:"Keep a file in step with the tree, by a template."`
 	Catalog    catalogCommand    `cmd:"" help:"Store and read nodes' Puppet catalogs and facts."`
 	Enc        encCommand        `cmd:"" help:"Classify a node for Puppet."`
-	History    historyCommand    `cmd:"" help:"Show who changed an entry, and when."`
+	History    historyCommand    `cmd:"" help:"Show who changed an entry, and when; or purge its past values."`
 	Diff       diffCommand       `cmd:"" help:"Show how an entry differs between two revisions."`
 	Revert     revertCommand     `cmd:"" help:"Make an entry as it was at a revision."`
 	Account    accountCommand    `cmd:"" help:"Add accounts and set their passwords."`
@@ -42,6 +44,8 @@ type commands struct {
 	Namespace  namespaceCommand  `cmd:"" help:"Add a namespace."`
 	Grant      grantCommand      `cmd:"" help:"Give an account or group a right."`
 	Revoke     revokeCommand     `cmd:"" help:"Take a right away."`
+	Close      closeCommand      `cmd:"" help:"Close a service or namespace to all but its readers, or make a document private again."`
+	Open       openCommand       `cmd:"" help:"Open what was closed, or publish a document."`
 	DNSSEC     dnssecCommand     `cmd:"" name:"dnssec" help:"Show what validators need to trust the zone."`
 	Schema     schemaCommand     `cmd:"" help:"Print Muster's schema, for another LDAP server."`
 	Cluster    clusterCommand    `cmd:"" help:"Show a cluster, and change its nodes."`
@@ -89,6 +93,8 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "muster: %v\nRun \"%s --help\" for usage.\n", err, misused(err))
 		return exitUsage
 	}
+	var remarked sync.Once // a command may connect many times
+	ctx = client.WithRemarks(ctx, func(text string) { remarked.Do(func() { fmt.Fprintln(stderr, printable(text)) }) })
 	if err := selected.Run(&console{ctx, stdin, stdout, stderr}); err != nil {
 		if status, ok := errors.AsType[exitStatusError](err); ok {
 			return int(status)
@@ -125,7 +131,7 @@ func printable(text string) string {
 }
 
 func (c *console) jsonEncoder() *json.Encoder {
-	encoder := json.NewEncoder(c.stdout)
+	encoder := json.NewEncoder(textfile.EscapingWriter{Writer: c.stdout})
 	encoder.SetIndent("", "  ")
 	return encoder
 }

@@ -23,9 +23,14 @@ type documentPlace struct {
 	Service serviceArgument `env:"-" placeholder:"SERVICE" help:"The service that documents are below, in place of ou=config."`
 }
 
+type publication struct {
+	Public bool `env:"-" help:"Publish the document, as muster open does (default: a new one is private, and another stays as it is)."`
+}
+
 // documentFile is the arguments of put and import.
 type documentFile struct {
 	documentPlace
+	publication
 	Arguments []string `arg:"" name:"file" sep:"none" help:"[NAME] FILE: the document's name or DN, and the file, or - for standard input."`
 	Name      string   `env:"-" help:"The document's name or DN (default: the file's name)."`
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/client"
 	"example.com/muster/internal/estate"
+	"example.com/muster/internal/policy"
 	"example.com/muster/ldif"
 	"example.com/muster/schema"
 )
@@ -32,9 +34,10 @@ type documentEditor struct {
 	conn *client.Conn
 	// names has no entries: it only makes DNs.
 	names *estate.Estate
+	publication
 }
 
-func (c *console) editingDocuments(options client.Options, work func(documentEditor) error) error {
+func (c *console) editingDocuments(options client.Options, p publication, work func(documentEditor) error) error {
 	return c.connected(options, func(conn *client.Conn) error {
 		if conn.Anonymous {
 			return errors.New("cannot write without a bind; give --bind-dn and --password-file, or --data")
@@ -47,7 +50,7 @@ func (c *console) editingDocuments(options client.Options, work func(documentEdi
 		if err != nil {
 			return err
 		}
-		return work(documentEditor{conn, estate.New(nil, s, suffix)})
+		return work(documentEditor{conn, estate.New(nil, s, suffix), p})
 	})
 }
 
@@ -63,7 +66,7 @@ func (e documentEditor) read(n documentName) (storedDocument, error) {
 	if dn.IsRoot() {
 		return storedDocument{}, fmt.Errorf("%q names no document", n.name)
 	}
-	entry, err := e.conn.Read(dn.String(), "objectClass", "entryCSN", "musterProperty", "musterInherits", "musterContent")
+	entry, err := e.conn.Read(dn.String(), "objectClass", "entryCSN", "musterProperty", "musterInherits", "musterContent", "musterReader")
 	switch {
 	case ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject):
 		return storedDocument{dn: dn, properties: map[string]string{}}, nil
@@ -117,6 +120,9 @@ func (e documentEditor) plan(edits []documentEdit) (records []ldif.Record, err e
 		after.properties = maps.Clone(before.properties)
 		if err := edit.change(&after); err != nil {
 			return nil, fmt.Errorf("%s: %w; nothing was changed", edit.name, err)
+		}
+		if e.Public && !slices.ContainsFunc(after.readers, policy.IsAnyone) {
+			after.readers = append(slices.Clip(after.readers), policy.Anyone)
 		}
 		if record, needed := before.changeTo(after); needed {
 			records = append(records, record)

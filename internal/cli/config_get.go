@@ -32,7 +32,7 @@ func (g *configGetCommand) Validate() error {
 }
 
 func (g *configGetCommand) Run(c *console) error {
-	query := live.Query[[]byte]{Options: g.Options, Evaluate: g.render}
+	query := live.Query[estate.Generated]{Options: g.Options, Evaluate: estate.Generating(g.render)}
 	if g.Watch {
 		return g.watch(c, query)
 	}
@@ -58,12 +58,12 @@ func (g *configGetCommand) render(e *estate.Estate) ([]byte, error) {
 func (g *configGetCommand) prints() bool { return g.Out == "" || g.Out == "-" }
 
 // write reports whether it replaced a file.
-func (g *configGetCommand) write(c *console, output []byte) (replaced bool, err error) {
+func (g *configGetCommand) write(c *console, output estate.Generated) (replaced bool, err error) {
 	if g.prints() {
-		_, err = c.stdout.Write(output)
+		_, err = c.stdout.Write(output.Content)
 		return false, err
 	}
-	if replaced, err = outfile.Replace(g.Out, output, 0o644, nil); err != nil {
+	if replaced, err = outfile.Replace(g.Out, output.Content, output.Mode(), nil); err != nil {
 		err = fmt.Errorf("cannot write %s: %w", g.Out, err)
 	}
 	return replaced, err

@@ -63,7 +63,7 @@ func (i *configImportCommand) Run(c *console) error {
 		}
 		edits = append(edits, documentEdit{name, func(d *storedDocument) error { i.merge(d, document); return nil }})
 	}
-	return c.editingDocuments(i.Options, func(editor documentEditor) error {
+	return c.editingDocuments(i.Options, i.publication, func(editor documentEditor) error {
 		changed, err := editor.apply(edits...)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/live"
+	"example.com/muster/internal/policy"
 )
 
 type configLsCommand struct {
@@ -21,6 +22,7 @@ type documentRow struct {
 	DN         string            `json:"dn"`
 	Version    string            `json:"version"`
 	Inherits   string            `json:"inherits,omitempty"`
+	Public     bool              `json:"public"`
 	Properties map[string]string `json:"properties"`
 	// ContentBytes tells an empty file from none.
 	ContentBytes *int `json:"contentBytes,omitempty"`
@@ -36,7 +38,7 @@ func (l *configLsCommand) Run(c *console) error {
 		entry := document.Entry
 		row := documentRow{
 			Name: document.Name, DN: entry.DN.String(), Version: entry.First("entryCSN"),
-			Inherits: entry.First("musterInherits"), Properties: estate.Pairs(entry.Values("musterProperty")),
+			Public: policy.Lists(entry, policy.Anyone), Inherits: entry.First("musterInherits"), Properties: estate.Pairs(entry.Values("musterProperty")),
 		}
 		if content, held := document.Content(); held {
 			row.ContentBytes = new(len(content))
@@ -44,7 +46,7 @@ func (l *configLsCommand) Run(c *console) error {
 		rows = append(rows, row)
 	}
 	slices.SortFunc(rows, func(a, b documentRow) int { return strings.Compare(a.Name, b.Name) })
-	return show(c, l.JSON, "NAME\tPROPERTIES\tVERSION", rows, "CONTENT", "INHERITS")
+	return show(c, l.JSON, "NAME\tPROPERTIES\tVERSION", rows, "CONTENT", "INHERITS", "PUBLIC")
 }
 
 func (l *configLsCommand) find(e *estate.Estate) ([]estate.Document, error) {
@@ -64,5 +66,9 @@ func (r documentRow) cells() []string {
 	if r.ContentBytes != nil {
 		content = plural(*r.ContentBytes, "byte")
 	}
-	return []string{r.Name, strconv.Itoa(len(r.Properties)), r.Version, content, r.Inherits}
+	public := ""
+	if r.Public {
+		public = "yes"
+	}
+	return []string{r.Name, strconv.Itoa(len(r.Properties)), r.Version, content, r.Inherits, public}
 }

@@ -25,7 +25,7 @@ func (p *configPutCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return c.editingDocuments(p.Options, func(editor documentEditor) error {
+	return c.editingDocuments(p.Options, p.publication, func(editor documentEditor) error {
 		return editor.applyOne(c, documentEdit{p.target(filepath.Base(p.path())), func(d *storedDocument) error {
 			d.content = []string{content}
 			return p.check(d)

@@ -23,6 +23,7 @@ type configSetCommand struct {
 	If         []pairArgument `env:"-" sep:"none" placeholder:"KEY=VALUE" help:"Only if the document's own key has exactly this value; repeatable."`
 	IfAbsent   []string       `env:"-" sep:"none" placeholder:"KEY" help:"Only if the document itself lacks this key; repeatable."`
 	versionCondition
+	publication
 }
 
 type pairArgument struct{ key, value string }
@@ -44,8 +45,8 @@ func (p *pairArgument) Decode(ctx *kong.DecodeContext) error {
 }
 
 func (s *configSetCommand) Validate() error {
-	if s.Name != "" && len(s.Pairs)+len(s.Unset) == 0 && s.Inherits == nil && !s.NoInherits {
-		return errors.New("give KEY=VALUE, --unset, --inherits or --no-inherits")
+	if s.Name != "" && len(s.Pairs)+len(s.Unset) == 0 && s.Inherits == nil && !s.NoInherits && !s.Public {
+		return errors.New("give KEY=VALUE, --unset, --inherits, --no-inherits or --public")
 	}
 	for _, key := range slices.Concat(s.Unset, s.IfAbsent) {
 		if key == "" || strings.Contains(key, "=") {
@@ -63,7 +64,7 @@ func (s *configSetCommand) Validate() error {
 }
 
 func (s *configSetCommand) Run(c *console) error {
-	return c.editingDocuments(s.Options, func(editor documentEditor) error {
+	return c.editingDocuments(s.Options, s.publication, func(editor documentEditor) error {
 		var parent []string
 		if s.Inherits != nil {
 			found, err := editor.read(documentName{name: *s.Inherits})

@@ -21,11 +21,12 @@ type storedDocument struct {
 	properties map[string]string
 	// parent and content have one value, or none.
 	parent, content []string
+	readers         []string
 }
 
 func storedDocumentOf(dn schema.DN, entry *ldap.Entry) storedDocument {
 	values := entry.GetEqualFoldAttributeValues
-	d := storedDocument{dn, entry.GetEqualFoldAttributeValue("entryCSN"), map[string]string{}, values("musterInherits"), values("musterContent")}
+	d := storedDocument{dn, entry.GetEqualFoldAttributeValue("entryCSN"), map[string]string{}, values("musterInherits"), values("musterContent"), values("musterReader")}
 	for _, pair := range values("musterProperty") {
 		key, value, _ := strings.Cut(pair, "=")
 		d.properties[key] = value
@@ -39,7 +40,10 @@ func (d storedDocument) attributes() []schema.Attribute {
 		pairs = append(pairs, key+"="+value)
 	}
 	slices.Sort(pairs)
-	return []schema.Attribute{{Name: "musterProperty", Values: pairs}, {Name: "musterInherits", Values: d.parent}, {Name: "musterContent", Values: d.content}}
+	return []schema.Attribute{
+		{Name: "musterProperty", Values: pairs}, {Name: "musterInherits", Values: d.parent}, {Name: "musterContent", Values: d.content},
+		{Name: "musterReader", Values: d.readers},
+	}
 }
 
 // changeTo returns a write that holds only while the document is as it was read. It

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"example.com/muster/internal/estate"
 	"example.com/muster/internal/live"
 )
 
@@ -28,15 +29,15 @@ func (p *complaint) raise(c *console, err error, consequence string) {
 	p.said = reason
 }
 
-func (g *configGetCommand) watch(c *console, query live.Query[[]byte]) error {
+func (g *configGetCommand) watch(c *console, query live.Query[estate.Generated]) error {
 	ctx, stop := context.WithCancel(c.ctx)
-	outputs, ended := make(chan []byte), make(chan error, 1)
+	outputs, ended := make(chan estate.Generated), make(chan error, 1)
 	var unresolved complaint
 	go func() {
 		defer close(outputs)
-		ended <- query.Watch(ctx, live.Watching[[]byte]{
+		ended <- query.Watch(ctx, live.Watching[estate.Generated]{
 			Quiet: documentQuiet, MaxDelay: documentMaxDelay,
-			Deliver: func(output []byte, err error) error {
+			Deliver: func(output estate.Generated, err error) error {
 				if unresolved.raise(c, err, "the last output stands"); err == nil {
 					select {
 					case outputs <- output:
@@ -63,9 +64,9 @@ func (g *configGetCommand) watch(c *console, query live.Query[[]byte]) error {
 }
 
 // writeEach returns when the outputs end, or standard output fails. It keeps trying to write a file.
-func (g *configGetCommand) writeEach(c *console, outputs <-chan []byte) error {
+func (g *configGetCommand) writeEach(c *console, outputs <-chan estate.Generated) error {
 	var (
-		latest     []byte
+		latest     estate.Generated
 		begun      bool
 		retry      <-chan time.Time
 		unwritable complaint
@@ -76,7 +77,7 @@ func (g *configGetCommand) writeEach(c *console, outputs <-chan []byte) error {
 			if !open {
 				return nil
 			}
-			if g.prints() && begun && bytes.Equal(output, latest) {
+			if g.prints() && begun && bytes.Equal(output.Content, latest.Content) {
 				continue
 			}
 			latest, begun = output, true

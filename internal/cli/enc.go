@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/textfile"
 )
 
 type encCommand struct {
@@ -25,7 +26,7 @@ func (e *encCommand) Run(c *console) error {
 		if err != nil {
 			return err
 		}
-		return yaml.NewEncoder(c.stdout).Encode(classify(lineage))
+		return writeYAML(c, classify(lineage))
 	})
 }
 
@@ -114,4 +115,12 @@ func classify(lineage []*ldap.Entry) *yaml.Node {
 		root.Content = append(root.Content, word("environment"), text(environment))
 	}
 	return root
+}
+
+func writeYAML(c *console, document *yaml.Node) error {
+	text, err := yaml.Marshal(document)
+	if err == nil {
+		_, err = c.stdout.Write(textfile.EscapeControls(text))
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/foreign"
 	"example.com/muster/internal/live"
+	"example.com/muster/internal/textfile"
 	"example.com/muster/schema"
 )
 
@@ -35,7 +36,7 @@ func (e *exportCommand) exportForeign(c *console, format *foreign.Format) error 
 	for _, note := range export.Notes {
 		c.say("%s", note)
 	}
-	return export.Write(c.stdout)
+	return export.Write(textfile.EscapingWriter{Writer: c.stdout})
 }
 
 func (e *exportCommand) instances(state *estate.Estate) (instances []estate.Instance, err error) {

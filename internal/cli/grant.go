@@ -1,9 +1,11 @@
 package cli
 
 import (
-	"github.com/go-ldap/ldap/v3"
+	"fmt"
+	"strings"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/textfile"
 )
 
 // right is the arguments of grant and revoke.
@@ -11,7 +13,7 @@ type right struct {
 	client.Options `group:"Connection"`
 	Role           string `arg:"" enum:"owner,registrar,reader" help:"owner, registrar or reader."`
 	Who            string `arg:"" help:"An account, a group or a DN."`
-	Target         string `arg:"" help:"A service, a namespace or a DN, which may lack the suffix."`
+	Target         string `arg:"" help:"A service, a namespace, a document below ou=config, or a DN, which may lack the suffix."`
 }
 
 var roleAttributes = map[string]string{"owner": "musterOwner", "registrar": "musterRegistrar", "reader": "musterReader"}
@@ -19,28 +21,19 @@ var roleAttributes = map[string]string{"owner": "musterOwner", "registrar": "mus
 type grantCommand struct{ right }
 
 func (g *grantCommand) Run(c *console) error {
-	return c.connected(g.Options, func(conn *client.Conn) error {
-		who, err := conn.One(g.Who, conn.Identities(g.Who))
+	return c.changingAccess(g.Options, g.Target, func(t accessTarget) error {
+		who, err := t.conn.Grantee(g.Who, t.conn.Identities(g.Who), t.DN)
 		if err != nil {
 			return err
 		}
-		target, err := conn.One(g.Target, conn.Targets(g.Target), "musterReader")
-		if err != nil {
+		if g.Role == "reader" && len(t.readers) == 0 && !t.isPrivate() {
+			return fmt.Errorf("%s is not closed, and a reader would close it to all others, in DNS too; if that is meant, first run: %s",
+				g.Target, textfile.ShellLine("muster", "close", g.Target))
+		}
+		if err := t.change(roleAttributes[g.Role], []string{who}, nil); err != nil {
 			return err
 		}
-		change := permissiveModify(target.DN)
-		change.Add(roleAttributes[g.Role], []string{who.DN})
-		if err = conn.Modify(change); ldap.IsErrorWithCode(err, ldap.LDAPResultObjectClassViolation) {
-			change.Add("objectClass", []string{"musterAccess"})
-			err = conn.Modify(change)
-		}
-		if err != nil {
-			return client.Explain(err)
-		}
-		c.say("%s is now %s of %s", who.DN, g.Role, target.DN)
-		if g.Role == "reader" && len(target.GetAttributeValues("musterReader")) == 0 {
-			c.say("its first reader closes it: others can no longer read it, and it has left DNS")
-		}
+		c.say("%s is now %s of %s", who, g.Role, t.DN)
 		return nil
 	})
 }
@@ -48,23 +41,22 @@ func (g *grantCommand) Run(c *console) error {
 type revokeCommand struct{ right }
 
 func (r *revokeCommand) Run(c *console) error {
-	return c.connected(r.Options, func(conn *client.Conn) error {
-		target, err := conn.One(r.Target, conn.Targets(r.Target), "musterReader")
+	return c.changingAccess(r.Options, r.Target, func(t accessTarget) error {
+		who, err := findListed(t.conn, t.DN, roleAttributes[r.Role], r.Who)
 		if err != nil {
 			return err
 		}
-		who, err := findListed(conn, target.DN, roleAttributes[r.Role], r.Who)
-		if err != nil {
+		var keeper []string
+		if r.Role == "reader" && len(t.readers) == 1 && !t.isPrivate() {
+			if keeper = []string{t.conn.GroupDN("admins")}; strings.EqualFold(who, keeper[0]) {
+				return fmt.Errorf("the admins are all that keeps %s closed; to open it, run: %s", r.Target, textfile.ShellLine("muster", "open", r.Target))
+			}
+		}
+		if err := t.change(roleAttributes[r.Role], keeper, []string{who}); err != nil {
 			return err
 		}
-		change := ldap.NewModifyRequest(target.DN, nil)
-		change.Delete(roleAttributes[r.Role], []string{who})
-		if err := conn.Modify(change); err != nil {
-			return client.Explain(err)
-		}
-		c.say("%s is no longer %s of %s", who, r.Role, target.DN)
-		if r.Role == "reader" && len(target.GetAttributeValues("musterReader")) == 1 {
-			c.say("that was its last reader, so it is no longer closed")
+		if c.say("%s is no longer %s of %s", who, r.Role, t.DN); keeper != nil {
+			c.say("it stays closed; muster open opens it")
 		}
 		return nil
 	})

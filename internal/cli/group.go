@@ -30,21 +30,21 @@ func (g *groupAddCommand) Run(c *console) error {
 		if g.Name == g.Group {
 			candidates = candidates[:1]
 		}
-		member, err := conn.One(g.Name, candidates)
+		member, err := conn.Grantee(g.Name, candidates, group)
 		if err != nil {
 			return err
 		}
 		change := permissiveModify(group)
-		change.Add("member", []string{member.DN})
+		change.Add("member", []string{member})
 		change.Delete("member", []string{group})
 		if err = conn.Modify(change); ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
 			request := ldap.NewAddRequest(group, nil)
 			request.Attribute("objectClass", []string{"groupOfNames"})
-			request.Attribute("member", []string{member.DN})
+			request.Attribute("member", []string{member})
 			err = conn.Add(request)
 		}
 		if err == nil {
-			c.say("%s is in %s", member.DN, group)
+			c.say("%s is in %s", member, group)
 		}
 		return client.Explain(err)
 	})

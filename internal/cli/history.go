@@ -11,12 +11,38 @@ import (
 )
 
 type historyCommand struct {
+	Show  historyShowCommand  `cmd:"" default:"withargs" help:"Show who changed an entry, and when. The word show may be left out."`
+	Purge historyPurgeCommand `cmd:"" help:"Remove an entry's past values, on every node."`
+}
+
+type historyPurgeCommand struct {
+	client.Options `group:"Connection"`
+	DN             string `arg:"" name:"dn" help:"The entry, which may have been renamed or deleted."`
+}
+
+func (h *historyPurgeCommand) Run(c *console) error {
+	return c.connected(h.Options, func(conn *client.Conn) error {
+		lineage, err := conn.Lineage(c.ctx, h.DN)
+		if err == nil {
+			err = lineage.Purge()
+		}
+		if err != nil {
+			return err
+		}
+		if c.say("purged the past values of %s; earlier backups, and the histories of replicas, still hold them", h.DN); lineage.Present != nil {
+			c.say("its present values stay")
+		}
+		return nil
+	})
+}
+
+type historyShowCommand struct {
 	client.Options `group:"Connection"`
 	DN             string `arg:"" name:"dn" help:"The entry, which may have been renamed or deleted."`
 	JSON           bool   `env:"-" name:"json" help:"Print JSON."`
 }
 
-func (h *historyCommand) Run(c *console) error {
+func (h *historyShowCommand) Run(c *console) error {
 	return c.connected(h.Options, func(conn *client.Conn) error {
 		lineage, err := conn.Lineage(c.ctx, h.DN)
 		if err != nil {
@@ -49,6 +75,9 @@ func showChange(out io.Writer, change client.Change) {
 	}
 	for line := range strings.Lines(strings.ReplaceAll(change.Changes, "\n ", "")) {
 		detail(strings.TrimSuffix(line, "\n"))
+	}
+	if change.Purged {
+		detail("its values have been purged")
 	}
 	for _, secret := range change.Secrets {
 		detail(secret + " changed")

@@ -21,11 +21,11 @@ func (n *namespaceAddCommand) Run(c *console) error {
 		request := ldap.NewAddRequest(conn.NamespaceDN(n.Name), nil)
 		request.Attribute("objectClass", []string{"musterNamespace"})
 		for _, who := range n.Owner {
-			owner, err := conn.One(who, conn.Identities(who))
+			owner, err := conn.Grantee(who, conn.Identities(who), request.DN)
 			if err != nil {
 				return err
 			}
-			request.Attribute("musterOwner", []string{owner.DN})
+			request.Attribute("musterOwner", []string{owner})
 		}
 		if err := conn.Add(request); err != nil {
 			return client.Explain(err)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"example.com/muster/internal/estate"
 	"example.com/muster/internal/live"
 	"example.com/muster/internal/render"
 )
@@ -68,7 +69,7 @@ func (r *renderCommand) Run(c *console) error {
 		_, err := io.WriteString(c.stdout, r.source)
 		return err
 	}
-	query := live.Query[[]byte]{Options: r.Options, Evaluate: r.template.Execute}
+	query := live.Query[estate.Generated]{Options: r.Options, Evaluate: estate.Generating(r.template.Execute)}
 	output := render.Output{
 		Path: r.Out, Check: r.Check, Reload: r.Reload, HAProxySocket: r.HAProxySocket,
 		Timeout: r.CommandTimeout, ReloadInterval: r.ReloadInterval, Say: c.say,
@@ -83,22 +84,22 @@ func (r *renderCommand) Run(c *console) error {
 	if r.Out != "" {
 		return output.Once(c.ctx, content)
 	}
-	_, err = c.stdout.Write(content)
+	_, err = c.stdout.Write(content.Content)
 	return err
 }
 
-func (r *renderCommand) follow(c *console, query live.Query[[]byte], output render.Output) error {
+func (r *renderCommand) follow(c *console, query live.Query[estate.Generated], output render.Output) error {
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	// latest holds the newest result only, so that a slow command never holds up the watch.
-	latest, kept := make(chan []byte, 1), make(chan struct{})
+	latest, kept := make(chan estate.Generated, 1), make(chan struct{})
 	go func() {
 		defer close(kept)
 		cancel(output.Keep(ctx, latest))
 	}()
 	var complaint string
-	err := query.Watch(ctx, live.Watching[[]byte]{
+	err := query.Watch(ctx, live.Watching[estate.Generated]{
 		Quiet: r.Quiet, MaxDelay: r.MaxDelay,
-		Deliver: func(content []byte, err error) error {
+		Deliver: func(content estate.Generated, err error) error {
 			if err == nil {
 				select {
 				case <-latest:

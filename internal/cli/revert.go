@@ -54,5 +54,9 @@ func (r *revertCommand) plan(c *console, conn *client.Conn) (reconcile.Plan, err
 	if err != nil {
 		return reconcile.Plan{}, err
 	}
-	return reconcile.Revert(s, lineage.Present, past)
+	last, err := lineage.Last(c.ctx)
+	if err != nil {
+		return reconcile.Plan{}, err
+	}
+	return reconcile.Revert(s, lineage.Present, last, past)
 }

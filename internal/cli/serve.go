@@ -39,7 +39,7 @@ func (*serveCommand) AfterApply(ctx *kong.Context) error {
 func (s *serveCommand) Run(c *console) error {
 	options := &slog.HandlerOptions{Level: s.LogLevel}
 	if s.Logger = slog.New(slog.NewTextHandler(c.stderr, options)); s.LogFormat == "json" {
-		s.Logger = slog.New(slog.NewJSONHandler(c.stderr, options))
+		s.Logger = slog.New(slog.NewJSONHandler(textfile.EscapingWriter{Writer: c.stderr}, options))
 	}
 	signal.Ignore(syscall.SIGPIPE) // a lost log does not stop the server
 	reload := make(chan os.Signal, 1)

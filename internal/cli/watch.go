@@ -8,6 +8,7 @@ import (
 
 	"example.com/muster/internal/client"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/textfile"
 )
 
 type watchCommand struct {
@@ -69,7 +70,7 @@ func (w *watchCommand) print(c *console, conn *client.Conn, update client.Update
 	for _, event := range events {
 		if !w.JSON {
 			fmt.Fprintln(&lines, printable(event.String()))
-		} else if err := json.NewEncoder(&lines).Encode(event); err != nil {
+		} else if err := json.NewEncoder(textfile.EscapingWriter{Writer: &lines}).Encode(event); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"net/url"
@@ -20,20 +19,19 @@ import (
 
 	"example.com/muster/internal/certificates"
 	"example.com/muster/internal/ldapwire"
-	"example.com/muster/internal/store"
-	"example.com/muster/internal/textfile"
 )
 
 // Options say which server to reach, and as whom.
 type Options struct {
-	Server       []string `default:"ldap://127.0.0.1:10389" placeholder:"URL" help:"Servers to try in turn; a DNS name alone is looked up as _ldap._tcp SRV (default ${default})."`
-	BindDN       string   `name:"bind-dn" placeholder:"DN" help:"Whom to bind as, a DN or an account's name (default: the admin, if there is a password; else nobody)."`
-	PasswordFile string   `placeholder:"FILE" help:"Holds the password (default: the admin's in --data, for a server on loopback)."`
-	Data         string   `default:"./muster-data" placeholder:"DIR" help:"The local server's data directory (default ${default})."`
-	StartTLS     bool     `name:"starttls" help:"Insist on StartTLS for ldap:// servers, as each --tls flag does too."`
-	TLSCA        string   `name:"tls-ca" placeholder:"FILE" help:"The authorities that sign the server's certificate (default: the system's)."`
-	TLSCert      string   `name:"tls-cert" placeholder:"FILE" help:"A client certificate, to bind with instead of a password."`
-	TLSKey       string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	Server         []string `default:"ldap://127.0.0.1:10389" placeholder:"URL" help:"Servers to try in turn; a DNS name alone is looked up as _ldap._tcp SRV (default ${default})."`
+	BindDN         string   `name:"bind-dn" placeholder:"DN" help:"Whom to bind as, a DN or an account's name (default: the admin, if there is a password; else nobody)."`
+	PasswordFile   string   `placeholder:"FILE" help:"Holds the password (default: the admin's in --data, for the server that owns that directory)."`
+	Data           string   `default:"./muster-data" placeholder:"DIR" help:"The local server's data directory (default ${default})."`
+	StartTLS       bool     `name:"starttls" help:"Insist on StartTLS for ldap:// servers, as each --tls flag does too."`
+	TLSCA          string   `name:"tls-ca" placeholder:"FILE" help:"The authorities that sign the server's certificate (default: the system's)."`
+	TLSCert        string   `name:"tls-cert" placeholder:"FILE" help:"A client certificate, to bind with instead of a password."`
+	TLSKey         string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	AllowCleartext bool     `help:"Send a password to another host even without TLS."`
 	// NoBind ignores the credentials.
 	NoBind bool `kong:"-"`
 }
@@ -71,7 +69,7 @@ func Connect(ctx context.Context, options Options) (*Conn, error) {
 				failures = append(failures, fmt.Errorf("cannot reach %s: %w", location, asOutage(Explain(err))))
 				continue
 			}
-			if err = conn.bind(location, options); err == nil && conn.Anonymous && !options.NoBind {
+			if err = conn.bind(ctx, location, options); err == nil && conn.Anonymous && !options.NoBind {
 				err = conn.checkReady()
 			}
 			if err == nil {
@@ -140,7 +138,7 @@ func greet(ctx context.Context, location *url.URL, options Options, security *tl
 	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
 	if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix == "" {
 		err = errors.New("its root DSE names no suffix")
-	} else if !secure && offersTLS && options.PasswordFile != "" && !isLoopback(location) {
+	} else if !secure && offersTLS && options.PasswordFile != "" && !conn.isLocal() {
 		err = raw.StartTLS(security) // the server would refuse the password only after it had crossed the network
 	}
 	if err != nil {
@@ -155,51 +153,6 @@ func (c *Conn) checkReady() error {
 	if _, err := c.Read(c.Suffix, "1.1"); ldap.IsErrorWithCode(err, ldap.LDAPResultUnavailable) {
 		return asOutage(Explain(err))
 	}
-	return nil
-}
-
-func isLoopback(location *url.URL) bool {
-	return location.Hostname() == "localhost" || net.ParseIP(location.Hostname()).IsLoopback()
-}
-
-func (c *Conn) bind(location *url.URL, options Options) error {
-	if options.NoBind {
-		return nil
-	}
-	path, name := options.PasswordFile, cmp.Or(options.BindDN, "cn=admin,"+c.Suffix)
-	if path == "" && options.BindDN != "" {
-		return errors.New("--bind-dn needs --password-file")
-	}
-	if path == "" && options.TLSCert != "" {
-		if err := c.ExternalBind(); err != nil {
-			return fmt.Errorf("cannot bind with the certificate in %s: %w", options.TLSCert, asOutage(Explain(err)))
-		}
-		c.Anonymous = false
-		return nil
-	}
-	if path == "" {
-		if !isLoopback(location) {
-			return nil
-		}
-		path = store.AdminPasswordPath(options.Data)
-		if recorded, err := textfile.Read(store.AdminDNPath(options.Data)); err == nil {
-			name = recorded
-		}
-	}
-	password, err := textfile.ReadPassword(path)
-	if options.PasswordFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if !IsDN(name) {
-		name = c.AccountDN(name)
-	}
-	if err := c.Bind(name, password); err != nil {
-		return fmt.Errorf("cannot bind as %s with the password in %s: %w", name, path, asOutage(Explain(err)))
-	}
-	c.Anonymous = false
 	return nil
 }
 

@@ -28,6 +28,7 @@ type Change struct {
 	// Changes is LDIF.
 	Changes string   `json:"changes,omitempty"`
 	Secrets []string `json:"changedSecrets,omitempty"`
+	Purged  bool     `json:"purged,omitempty"`
 
 	index uint64
 }
@@ -62,7 +63,7 @@ func readChange(entry *ldap.Entry) (Change, error) {
 	change := Change{
 		Revision: revision, index: index, Time: when, Author: value("musterChangeAuthor"), Type: value("changeType"),
 		DN: value("targetDN"), UUID: value("musterTargetUUID"), Changes: value("changes"),
-		Secrets: entry.GetEqualFoldAttributeValues("musterChangedSecret"),
+		Secrets: entry.GetEqualFoldAttributeValues("musterChangedSecret"), Purged: value("musterPurged") == "TRUE",
 	}
 	if rdn := value("newRDN"); rdn != "" {
 		_, parent, _ := strings.Cut(change.DN, ",") // Muster writes a comma in a value as hex
@@ -113,14 +114,21 @@ func (c *Conn) Lineage(ctx context.Context, name string) (l Lineage, err error) 
 	return l, err
 }
 
+func (l Lineage) uuids() (uuids []string) {
+	if l.Present != nil {
+		uuids = append(uuids, l.Present.GetAttributeValue("entryUUID"))
+	}
+	for _, deletion := range l.deletions {
+		uuids = append(uuids, deletion.UUID)
+	}
+	return uuids
+}
+
 // Changes returns the history, the oldest change first.
 func (l Lineage) Changes(ctx context.Context) ([]Change, error) {
 	var terms strings.Builder
-	if l.Present != nil {
-		fmt.Fprintf(&terms, "(musterTargetUUID=%s)", ldap.EscapeFilter(l.Present.GetAttributeValue("entryUUID")))
-	}
-	for _, deletion := range l.deletions {
-		fmt.Fprintf(&terms, "(musterTargetUUID=%s)", ldap.EscapeFilter(deletion.UUID))
+	for _, uuid := range l.uuids() {
+		fmt.Fprintf(&terms, "(musterTargetUUID=%s)", ldap.EscapeFilter(uuid))
 	}
 	return l.conn.changes(ctx, "(|"+terms.String()+")")
 }
@@ -155,4 +163,17 @@ func (l Lineage) version(ctx context.Context, uuid string, controls []ldap.Contr
 		return nil
 	})
 	return found, err
+}
+
+// Last returns the entry as it is, or else as it was when it was last deleted.
+func (l Lineage) Last(ctx context.Context) (*ldap.Entry, error) {
+	if l.Present != nil {
+		return l.Present, nil
+	}
+	deletion := l.deletions[len(l.deletions)-1]
+	last, err := l.version(ctx, deletion.UUID, At(strconv.FormatUint(deletion.Revision-1, 10)))
+	if last == nil && err == nil {
+		err = fmt.Errorf("cannot read what rights %s had when it was deleted", deletion.DN)
+	}
+	return last, err
 }

@@ -1,10 +1,14 @@
 package client
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/ldapwire"
 )
 
 // ServicesDN returns the name of the registry's root.
@@ -65,6 +69,11 @@ func (c *Conn) Identities(who string) []string {
 	return []string{c.AccountDN(who), c.GroupDN(who)}
 }
 
+// DocumentDN returns the name of a document below ou=config.
+func (c *Conn) DocumentDN(name string) string {
+	return "cn=" + ldap.EscapeDN(name) + ",ou=config," + c.Suffix
+}
+
 // Targets returns what a person may mean by a service, a namespace or a DN.
 func (c *Conn) Targets(target string) []string {
 	if IsDN(target) {
@@ -85,22 +94,55 @@ func (c *Conn) Absolute(name string) string {
 
 // One returns the only one of the candidates that exists. what is how the user named it.
 func (c *Conn) One(what string, candidates []string, attributes ...string) (*ldap.Entry, error) {
-	var found []*ldap.Entry
+	var (
+		found []*ldap.Entry
+		names []string
+	)
 	for _, dn := range candidates {
 		entry, err := c.Read(dn, append(attributes, "1.1")...)
 		if err == nil {
-			found = append(found, entry)
+			found, names = append(found, entry), append(names, entry.DN)
 		} else if !ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchObject) {
 			return nil, err
 		}
 	}
-	switch {
-	case len(found) > 1:
-		return nil, fmt.Errorf("%s could be %s or %s; give the DN", what, found[0].DN, found[1].DN)
-	case len(found) == 0 && c.Anonymous:
-		return nil, fmt.Errorf("cannot find %s without a bind; give --bind-dn and --password-file, or --data", what)
-	case len(found) == 0:
-		return nil, fmt.Errorf("cannot find %s: there is no %s", what, strings.Join(candidates, " and no "))
+	if err := c.checkOne(what, candidates, names); err != nil {
+		return nil, err
 	}
 	return found[0], nil
+}
+
+// Grantee is like One for one or two accounts or groups, which an owner of target need not be able to read.
+func (c *Conn) Grantee(what string, candidates []string, target string) (string, error) {
+	var found []string
+	if !c.Anonymous {
+		answer, err := c.ask(ldapwire.NamedOID, target, candidates[0], cmp.Or(candidates[1:]...))
+		if err = cmp.Or(err, json.Unmarshal(answer, &found)); err != nil {
+			return "", err
+		}
+	}
+	return cmp.Or(found...), c.checkOne(what, candidates, found)
+}
+
+func (c *Conn) checkOne(what string, candidates, found []string) error {
+	switch {
+	case len(found) > 1:
+		return fmt.Errorf("%s could be %s or %s; give the DN", what, found[0], found[1])
+	case len(found) == 0 && c.Anonymous:
+		return fmt.Errorf("cannot find %s without a bind; give --bind-dn and --password-file, or --data", what)
+	case len(found) == 0:
+		return fmt.Errorf("cannot find %s: there is no %s", what, strings.Join(candidates, " and no "))
+	}
+	return nil
+}
+
+// Target finds a service, a namespace or a DN; failing those, a document below ou=config.
+func (c *Conn) Target(target string, attributes ...string) (*ldap.Entry, error) {
+	entry, err := c.One(target, c.Targets(target), attributes...)
+	if err != nil && !IsDN(target) {
+		if document, missing := c.Read(c.DocumentDN(target), attributes...); missing == nil {
+			return document, nil
+		}
+	}
+	return entry, err
 }

@@ -2,6 +2,8 @@ package client
 
 import (
 	"encoding/json"
+	"strings"
+	"time"
 
 	asn1 "github.com/go-asn1-ber/asn1-ber"
 	"github.com/go-ldap/ldap/v3"
@@ -47,4 +49,23 @@ func (c *Conn) AddNode(name, address string) error {
 func (c *Conn) RemoveNode(name string) error {
 	_, err := c.ask(ldapwire.ClusterOID, "remove", name, "")
 	return err
+}
+
+// Purge takes the values out of the history of the entries.
+func (l Lineage) Purge() error {
+	_, err := l.conn.ask(ldapwire.PurgeOID, strings.Join(l.uuids(), " "))
+	return err
+}
+
+// SetPassword is RFC 3062. The old password goes on working for keepOld.
+func (c *Conn) SetPassword(dn, password string, keepOld time.Duration) error {
+	change := asn1.NewSequence("")
+	change.AppendChild(asn1.NewString(asn1.ClassContext, asn1.TypePrimitive, 0, dn, ""))
+	change.AppendChild(asn1.NewString(asn1.ClassContext, asn1.TypePrimitive, 2, password, ""))
+	request := ldap.NewExtendedRequest(ldapwire.PasswordModifyOID, asn1.NewString(asn1.ClassContext, asn1.TypePrimitive, 1, string(change.Bytes()), ""))
+	if keepOld > 0 {
+		request.Controls = []ldap.Control{ldap.NewControlString(ldapwire.KeepOldOID, true, keepOld.String())}
+	}
+	_, err := c.Extended(request)
+	return Explain(err)
 }

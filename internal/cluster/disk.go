@@ -40,10 +40,13 @@ func (n *Node) openSnapshots() error {
 // ownerKey holds, beside Raft's term and vote, the name of the node that gave them.
 var ownerKey = []byte("MusterNode")
 
+func logOptions() *bolt.Options {
+	return &bolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType}
+}
+
 func (n *Node) openLog() (*raftboltdb.BoltStore, error) {
 	log, err := raftboltdb.New(raftboltdb.Options{
-		Path: logPath(n.config.Dir), MsgpackUseNewTimeFormat: true,
-		BoltOptions: &bolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType},
+		Path: logPath(n.config.Dir), MsgpackUseNewTimeFormat: true, BoltOptions: logOptions(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the cluster's log: %w", err)
@@ -53,7 +56,7 @@ func (n *Node) openLog() (*raftboltdb.BoltStore, error) {
 
 // openOwnLog refuses to go on with an empty log or another node's, either of
 // which may lack what this node has acknowledged.
-func (n *Node) openOwnLog() (*raftboltdb.BoltStore, error) {
+func (n *Node) openOwnLog() (*logStore, error) {
 	if info, err := os.Stat(logPath(n.config.Dir)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return nil, fmt.Errorf("the cluster's log in %s is lost: empty that directory, and the node joins again", n.config.Dir)
 	}
@@ -65,7 +68,7 @@ func (n *Node) openOwnLog() (*raftboltdb.BoltStore, error) {
 		return nil, errors.Join(log.Close(), fmt.Errorf("%s belongs to the node %s: give that --node, or empty the directory to join as %s",
 			n.config.Dir, owner, n.config.Self.Name))
 	}
-	return log, nil
+	return &logStore{file: log, path: logPath(n.config.Dir)}, nil
 }
 
 // saveID makes the node a member, once all that a member relies on is durable.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"example.com/muster/internal/consensus"
 )
@@ -52,7 +51,7 @@ type Node struct {
 type engine struct {
 	*raft.Raft
 	transport *transport
-	log       *raftboltdb.BoltStore
+	log       *logStore
 	// nudge asks for heartbeats to be sent now.
 	nudge chan struct{}
 }
@@ -112,6 +111,7 @@ func (n *Node) Start(ctx context.Context) error {
 			}
 		}
 		n.running.Go(n.keepInTouch)
+		n.running.Go(n.followPurges)
 		n.followReigns()
 	})
 	return nil

@@ -1,9 +1,13 @@
 package cluster_test
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -254,4 +258,31 @@ func TestFiveNodesSurviveTheLossOfTwo(t *testing.T) {
 	all.awaitAgreement()
 	dt.Equal(t, "the instances", len(rest[0].find(webDN, schema.SingleLevel)), 2)
 	dt.Equal(t, "the refused write took effect", rest[0].has("cn=two,"+webDN), false)
+}
+
+func TestAPurgeReachesEveryFileOfEveryNode(t *testing.T) {
+	t.Parallel()
+	const document = "cn=db,ou=config," + dt.Suffix
+	all := plan(t, 3).form()
+	_, followers := all.roles()
+	asked, away := followers[0], followers[1]
+	asked.write(dt.Add(document, "musterConfig", "musterProperty: password=MISTAKE"))
+	asked.write(dt.Modify(document, "add musterProperty: password=none"))
+	all.awaitAgreement()
+	away.stop()
+	uuid := asked.find(document, schema.BaseObject, "entryUUID")[0].First("entryUUID")
+	dt.Check(t, asked.Directory().Purge(t.Context(), asked.Directory().Admin(), uuid))
+	away.start()
+	for _, n := range all {
+		testkit.WaitFor(t, "the files of "+n.config.Node+" to lose the value", func() bool {
+			return filepath.WalkDir(n.config.Data, func(path string, _ fs.DirEntry, err error) error {
+				if content, _ := os.ReadFile(path); bytes.Contains(content, []byte("MISTAKE")) {
+					return fs.ErrExist
+				}
+				return err
+			}) == nil
+		})
+	}
+	asked.write(dt.Modify(document, "add musterProperty: later=1"))
+	all.awaitAgreement()
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"example.com/muster/internal/textfile"
 )
 
 // encodeYAML quotes everything, since readers disagree on which plain words are strings.
@@ -18,7 +20,8 @@ func encodeYAML(properties map[string]string) ([]byte, error) {
 			root.Content = append(root.Content, &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text})
 		}
 	}
-	return yaml.Marshal(root)
+	text, err := yaml.Marshal(root)
+	return textfile.EscapeControls(text), err
 }
 
 func (r *reader) yaml(text string) error {

@@ -65,6 +65,8 @@ type Holding struct {
 	Started bool
 	// Applied is the index of the last effects in the store.
 	Applied, Revision uint64
+	// Purges rises when values have been taken out of the history, and so must leave the log.
+	Purges uint64
 	// Cluster is nil until a leader has configured it.
 	Cluster *store.Cluster
 }

@@ -14,6 +14,8 @@ type Request struct {
 	DN        string
 	ID        uint64
 	Superuser bool
+	// Password is the stored hash that the client has proved, if any.
+	Password string
 
 	Updates []Update
 	Renewal *Renewal
@@ -29,6 +31,7 @@ type Update struct {
 	Assertion             *schema.Filter
 	ReadBefore, ReadAfter *struct{ Attributes []string }
 	Subtree, Permissive   bool
+	KeepOld               time.Duration
 }
 
 // Renewal is that of a lease.

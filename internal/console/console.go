@@ -137,7 +137,11 @@ func (c *console) serve(show func(*visit) (page, error)) http.HandlerFunc {
 }
 
 func (v *visit) begin() (err error) {
-	if v.session = v.sessions.of(v.r); v.session.token == "" {
+	if v.session = v.sessions.of(v.r); v.Directory.HasLapsed(v.session.who) {
+		v.sessions.end(v.session.token)
+		v.session = session{}
+	}
+	if v.session.token == "" {
 		if v.session.who, err = v.Identify(v.r); err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func TestValuesAreShownForWhatTheyAre(t *testing.T) {
 	s := serve(t)
 	s.write(dt.Modify(webDN, "add labeledURI: https://wiki.example.net/web The <runbook>", "add labeledURI: http://:80/"),
 		dt.Modify("cn=web-1,"+webDN, `add description: imported:curator {"id":"web-1"}`, "add description: The first"),
-		dt.Add("cn=own,cn=web-1,"+webDN, "musterConfig"), dt.Add("cn=shared,"+webDN, "musterConfig"))
+		dt.Add("cn=own,cn=web-1,"+webDN, "musterConfig", "musterReader: cn=anyone"), dt.Add("cn=shared,"+webDN, "musterConfig", "musterReader: cn=anyone"))
 	s.visitor().ask("/services/web", nil).
 		want(http.StatusOK, `href="https://wiki.example.net/web"`, "</a> The &lt;runbook&gt;", "The first", ">shared<").
 		without(`href="http://:80`, "imported:", ">own<")
@@ -166,7 +166,7 @@ func TestTheOfferedCommandsWork(t *testing.T) {
 	testkit.Program(t, "ldapsearch")
 	s := serve(t)
 	const awkward = `cn=it's $(touch x)\2C \22a\22,` + webDN
-	s.write(dt.Add(awkward, "musterConfig", "musterProperty: port=${muster:web:port}"))
+	s.write(dt.Add(awkward, "musterConfig", "musterProperty: port=${muster:web:port}", "musterReader: cn=anyone"))
 	for path, want := range map[string]string{"/services/web": "8080", "/services/web/web-2": "8080", "/tree?dn=" + url.QueryEscape(awkward): "musterConfig"} {
 		commands := regexp.MustCompile(`<pre class="command"[^>]*>([^<]*)`).FindAllStringSubmatch(s.visitor().ask(path, nil).body, -1)
 		dt.Equal(t, path+" offers commands", len(commands) > 0, true)

@@ -67,6 +67,9 @@ func (v *visit) linesOf(record schema.Entry) (lines []differenceLine) {
 	if target, err := v.Schema.ParseDN(record.First("targetDN")); err == nil && record.Has("newSuperior") {
 		lines = []differenceLine{{"removed", "parent: " + target.Parent().String()}, {"added", "parent: " + record.First("newSuperior")}}
 	}
+	if record.Has("musterPurged") {
+		lines = append(lines, differenceLine{Text: "(its values have been purged)"})
+	}
 	for name := range record.Values("musterChangedSecret").All() {
 		lines = append(lines, differenceLine{Text: name + " changed"})
 	}

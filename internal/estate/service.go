@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/schema"
 )
 
@@ -145,7 +146,7 @@ func (e *Estate) inView(name string, dn schema.DN) (matching []schema.Entry, fal
 	matcher, candidates := e.Schema.Compile(filter.Filter, nil), isInstance
 	candidates.WantsBookkeeping = true
 	return slices.DeleteFunc(e.Search(view.DN.Parent(), schema.WholeSubtree, candidates), func(entry schema.Entry) bool {
-		return !matcher.Match(entry.WithOperational(schema.Attribute{Name: "entryDN", Values: []string{entry.DN.String()}}))
+		return !matcher.Match(policy.Public(entry).WithOperational(schema.Attribute{Name: "entryDN", Values: []string{entry.DN.String()}}))
 	}), view.First("musterFallback"), nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/muster/internal/policy"
 )
 
 // Format is the way in which one registry writes an instance.
@@ -45,13 +47,9 @@ func Named(name string) *Format {
 	return nil
 }
 
-// keptPrefix, the format's name and a space start the value of description
-// that holds an instance's record.
-const keptPrefix = "imported:"
+var keptPattern = regexp.MustCompile(`^` + policy.ImportedPrefix + `[a-z]+ `)
 
-var keptPattern = regexp.MustCompile(`^` + keptPrefix + `[a-z]+ `)
-
-func (f *Format) marker() string { return keptPrefix + f.Name + " " }
+func (f *Format) marker() string { return policy.ImportedPrefix + f.Name + " " }
 
 func isKept(description string) bool { return keptPattern.MatchString(description) }
 

@@ -76,7 +76,7 @@ func (i *Import) add(p piece) error {
 	}
 	if key := record.spelling(i.format.secret); i.format.secret != "" && peek[string](record, key) != "" {
 		delete(record, key)
-		i.note(p.line, "left out the %s, which every reader of the entry would see", i.format.secret)
+		i.note(p.line, "left out the %s, which is for the other registry alone", i.format.secret)
 	}
 	r, err := i.understand(record)
 	if err != nil {

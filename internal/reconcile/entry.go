@@ -96,10 +96,23 @@ func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []s
 			steps = append(steps, schema.Modification{Kind: kind, Attribute: schema.Attribute{Name: name, Values: values}})
 		}
 	}
+	// Only a file that names readers changes them, so that none opens what is closed.
+	keepsReaders := stored.GetAttributeValue("musterReader") != "" && !wanted.Has("musterReader")
 	for _, attribute := range stored.Attributes {
-		// A file under version control has no secrets, and must not wipe them.
-		if name := attribute.Name; name != "entryCSN" && registry.IsDeclared(name) && !isSecret(p.schema, name) {
-			step(schema.DeleteValues, name, without(attribute.Values, wanted.Values(name).Slice()))
+		kept := wanted.Values(attribute.Name).Slice()
+		switch name := attribute.Name; {
+		case name == "entryCSN" || !registry.IsDeclared(name) || name == "musterWithheld" || name == "musterReader" && keepsReaders:
+		case isSecret(p.schema, name): // a file under version control has none, and must not wipe them
+		case name == "objectClass":
+			if keepsReaders || stored.GetAttributeValue("musterWithheld") != "" {
+				kept = append(kept, "musterAccess")
+			}
+			if stored.GetAttributeValue("musterOldPassword") != "" {
+				kept = append(kept, "musterCredentials")
+			}
+			fallthrough
+		default:
+			step(schema.DeleteValues, name, without(attribute.Values, kept))
 		}
 	}
 	for name, values := range wanted.Attributes() {

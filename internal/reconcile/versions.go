@@ -20,9 +20,11 @@ func Between(s *schema.Schema, from, to *ldap.Entry) (Plan, error) {
 	return between(s, from, to, func(string) bool { return true })
 }
 
-// Revert returns the changes that make an entry as it was, apart from secrets
-// and derived attributes. They hold only while it is as it was read.
-func Revert(s *schema.Schema, present, past *ldap.Entry) (Plan, error) {
+// Revert returns the changes that make an entry as it was, apart from secrets,
+// derived attributes and rights. They hold only while it is as it was read. last
+// is the present entry, or else its state when it was deleted.
+func Revert(s *schema.Schema, present, last, past *ldap.Entry) (Plan, error) {
+	past = withRightsOf(last, past)
 	if (storedEntry{Entry: past}).isLeased() || present != nil && (storedEntry{Entry: present}).isLeased() {
 		return Plan{}, errors.New("the entry is leased, so it is left to whoever registers it")
 	}
@@ -32,16 +34,38 @@ func Revert(s *schema.Schema, present, past *ldap.Entry) (Plan, error) {
 	}
 	plan.Changes[0].Controls = storedEntry{Entry: present}.change(schema.Modify).Controls
 	// Single values cannot be deleted from an attribute that has no equality rule.
-	last := &plan.Changes[len(plan.Changes)-1]
+	modify := &plan.Changes[len(plan.Changes)-1]
 	var replacements []schema.Modification
-	for _, step := range last.Modifications {
+	for _, step := range modify.Modifications {
 		if !slices.ContainsFunc(replacements, func(m schema.Modification) bool { return m.Name == step.Name }) {
 			step.Kind, step.Values = schema.ReplaceValues, past.GetAttributeValues(step.Name)
 			replacements = append(replacements, step)
 		}
 	}
-	last.Modifications = replacements
+	modify.Modifications = replacements
 	return plan, nil
+}
+
+var rights = []string{"musterOwner", "musterRegistrar", "musterReader", "musterWithheld"}
+
+// withRightsOf keeps a revert from opening what has been closed since, or bringing back a revoked right.
+func withRightsOf(last, past *ldap.Entry) *ldap.Entry {
+	isRight := func(a *ldap.EntryAttribute) bool { return slices.Contains(rights, a.Name) }
+	merged := &ldap.Entry{DN: past.DN}
+	for _, attribute := range past.Attributes {
+		if attribute.Name == "objectClass" && slices.Contains(last.GetAttributeValues("objectClass"), "musterAccess") {
+			attribute = ldap.NewEntryAttribute(attribute.Name, append(without(attribute.Values, []string{"musterAccess"}), "musterAccess"))
+		}
+		if !isRight(attribute) {
+			merged.Attributes = append(merged.Attributes, attribute)
+		}
+	}
+	for _, attribute := range last.Attributes {
+		if isRight(attribute) {
+			merged.Attributes = append(merged.Attributes, attribute)
+		}
+	}
+	return merged
 }
 
 func between(s *schema.Schema, from, to *ldap.Entry, counts func(attribute string) bool) (Plan, error) {

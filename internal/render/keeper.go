@@ -3,6 +3,8 @@ package render
 import (
 	"context"
 	"time"
+
+	"example.com/muster/internal/estate"
 )
 
 const (
@@ -22,7 +24,7 @@ func (b *backoff) next() time.Duration {
 // keeper is the state of Keep. Only a reload runs beside its loop.
 type keeper struct {
 	*file
-	content                 []byte
+	content                 estate.Generated
 	writePause, reloadPause backoff
 	rewrite                 <-chan time.Time
 
@@ -36,7 +38,7 @@ type keeper struct {
 
 // Keep writes each content that arrives and has the program take it, trying
 // again after any failure, until ctx ends.
-func (o Output) Keep(ctx context.Context, contents <-chan []byte) error {
+func (o Output) Keep(ctx context.Context, contents <-chan estate.Generated) error {
 	f, err := o.open()
 	if err != nil {
 		return err

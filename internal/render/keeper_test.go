@@ -10,6 +10,7 @@ import (
 	"time"
 
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/estate"
 	"example.com/muster/internal/testkit"
 )
 
@@ -34,8 +35,8 @@ func newBench(t *testing.T, check, reload string) *bench {
 	return b
 }
 
-func (b *bench) keep() chan<- []byte {
-	contents, ended := make(chan []byte), make(chan error)
+func (b *bench) keep() chan<- estate.Generated {
+	contents, ended := make(chan estate.Generated), make(chan error)
 	go func() { ended <- b.Keep(b.t.Context(), contents) }()
 	b.t.Cleanup(func() { dt.Equal(b.t, "the end", <-ended, context.Canceled) })
 	return contents
@@ -64,24 +65,24 @@ func TestOnlyAChangeThatPassesIsLoaded(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, `! grep bad "$MUSTER_FILE"`, load)
 	for _, content := range []string{"1", "1", "2", "2"} {
-		dt.Check(t, b.Once(t.Context(), []byte(content)))
+		dt.Check(t, b.Once(t.Context(), generated(content)))
 	}
-	dt.WantError(t, b.Once(t.Context(), []byte("too bad")), "--check failed: exit status 1: too bad")
-	dt.Check(t, b.Once(t.Context(), []byte("2")))
+	dt.WantError(t, b.Once(t.Context(), generated("too bad")), "--check failed: exit status 1: too bad")
+	dt.Check(t, b.Once(t.Context(), generated("2")))
 	dt.Equal(t, "the file, and what was loaded", b.read("out")+" "+b.read("loaded"), "2 12")
 }
 
 func TestALaterRunFinishesAReload(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "", "test -e works && "+load)
-	dt.WantError(t, b.Once(t.Context(), []byte("1")), "--reload failed")
+	dt.WantError(t, b.Once(t.Context(), generated("1")), "--reload failed")
 	b.touch("works")
-	dt.Check(t, b.Once(t.Context(), []byte("1")))
-	dt.Check(t, b.Once(t.Context(), []byte("1")))
+	dt.Check(t, b.Once(t.Context(), generated("1")))
+	dt.Check(t, b.Once(t.Context(), generated("1")))
 	dt.Equal(t, "loaded", b.read("loaded"), "1")
 
 	dt.Check(t, os.Remove(b.beside("works")))
-	dt.WantError(t, b.Once(t.Context(), []byte("2")), "--reload failed")
+	dt.WantError(t, b.Once(t.Context(), generated("2")), "--reload failed")
 	b.touch("works")
 	b.keep() // which gets no content, as while the server is away
 	b.await("loaded", "12")
@@ -90,7 +91,7 @@ func TestALaterRunFinishesAReload(t *testing.T) {
 func TestFailuresAreTriedAgain(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "test -e passes", "test -e works && "+load)
-	b.keep() <- []byte("1")
+	b.keep() <- generated("1")
 	b.awaitRemark("--check failed")
 	b.touch("passes")
 	b.awaitRemark("--reload failed")
@@ -102,10 +103,10 @@ func TestASlowReloadHoldsUpNoWrite(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "", load+"; until test -e done; do sleep 0.01; done")
 	contents := b.keep()
-	contents <- []byte("1")
+	contents <- generated("1")
 	b.await("loaded", "1")
-	contents <- []byte("2")
-	contents <- []byte("3")
+	contents <- generated("2")
+	contents <- generated("3")
 	b.await("out", "3")
 	b.touch("done")
 	b.await("loaded", "13")
@@ -116,9 +117,9 @@ func TestReloadsAreSpaced(t *testing.T) {
 	b := newBench(t, "", load)
 	b.ReloadInterval = time.Second
 	contents, began := b.keep(), time.Now()
-	contents <- []byte("1")
+	contents <- generated("1")
 	b.awaitRemark("reloaded")
-	contents <- []byte("2")
+	contents <- generated("2")
 	b.await("loaded", "12")
 	dt.Equal(t, "the interval has passed", time.Since(began) >= b.ReloadInterval, true)
 }
@@ -127,5 +128,7 @@ func TestACommandHasATimeLimit(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "sleep 600 & wait", "")
 	b.Timeout = 50 * time.Millisecond
-	dt.WantError(t, b.Once(t.Context(), []byte("1")), "did not finish within 50ms")
+	dt.WantError(t, b.Once(t.Context(), generated("1")), "did not finish within 50ms")
 }
+
+func generated(text string) estate.Generated { return estate.Generated{Content: []byte(text)} }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"example.com/muster/internal/estate"
 	"example.com/muster/internal/haproxy"
 	"example.com/muster/internal/outfile"
 )
@@ -58,8 +59,8 @@ func (o Output) open() (*file, error) {
 
 func (f *file) hasReader() bool { return f.Reload != "" || f.HAProxySocket != "" }
 
-func (f *file) write(ctx context.Context, content []byte) (changed bool, err error) {
-	changed, err = outfile.Replace(f.Path, content, 0o644, func(candidate string) error {
+func (f *file) write(ctx context.Context, content estate.Generated) (changed bool, err error) {
+	changed, err = outfile.Replace(f.Path, content.Content, content.Mode(), func(candidate string) error {
 		if f.Check != "" {
 			if err := f.run(ctx, f.Check, candidate); err != nil {
 				return fmt.Errorf("--check failed: %w", err)
@@ -75,7 +76,7 @@ func (f *file) write(ctx context.Context, content []byte) (changed bool, err err
 	}
 	if changed {
 		if f.pending = f.hasReader(); f.haproxy != nil {
-			f.haproxy.Replaced(content)
+			f.haproxy.Replaced(content.Content)
 		}
 		f.Say("wrote %s", f.Path)
 	}
@@ -123,7 +124,7 @@ func (f *file) reload(ctx context.Context) error {
 }
 
 // Once makes one attempt to write content and have the program take it.
-func (o Output) Once(ctx context.Context, content []byte) error {
+func (o Output) Once(ctx context.Context, content estate.Generated) error {
 	f, err := o.open()
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"example.com/muster/internal/textfile"
 )
 
 func quoteJSON(value reflect.Value) (string, error) {
@@ -18,7 +20,7 @@ func quoteJSON(value reflect.Value) (string, error) {
 		return "[]", nil
 	}
 	text, err := json.Marshal(value.Interface())
-	return string(text), err
+	return string(textfile.EscapeControls(text)), err
 }
 
 func quoteXML(value reflect.Value) (string, error) {

@@ -16,11 +16,20 @@ type batchHeader struct {
 	Base     uint64    `json:"base"`
 	State    State     `json:"state"`
 	Settings *Settings `json:"settings,omitempty"`
+	Purge    []string  `json:"purge,omitempty"`
+}
+
+// format is the oldest that holds the batch, so that nodes can be upgraded one by one.
+func (b *Batch) format() int {
+	if b.Purge != nil {
+		return 3
+	}
+	return 2
 }
 
 // Encode returns the batch as the cluster's log carries it.
 func (b *Batch) Encode() []byte {
-	header, _ := json.Marshal(batchHeader{Format, b.Base, b.State, b.Settings}) // nothing in it can fail
+	header, _ := json.Marshal(batchHeader{b.format(), b.Base, b.State, b.Settings, b.Purge}) // nothing in it can fail
 	size := len(header) + 64*len(b.Leases)
 	for i, change := range b.Log {
 		if size += change.maxSize(); b.Entries[i].Entry != nil {
@@ -59,7 +68,7 @@ func DecodeBatch(s *schema.Schema, encoded []byte) (*Batch, error) {
 	if header.Format > Format {
 		return nil, fmt.Errorf("the cluster writes format %d, but this Muster reads only up to format %d: run a newer Muster", header.Format, Format)
 	}
-	b := &Batch{Base: header.Base, State: header.State, Settings: header.Settings}
+	b := &Batch{Base: header.Base, State: header.State, Settings: header.Settings, Purge: header.Purge}
 	for count := d.Int(ber.Integer); count > 0 && fault == nil; count-- {
 		id := uint64(d.Int(ber.Integer))
 		lease, err := decodeLease([]byte(d.String(ber.OctetString)))

@@ -26,6 +26,8 @@ type Batch struct {
 	Entries []EntryEffect
 	Leases  []LeaseEffect
 	Log     []Change
+	// Purge holds the UUIDs of the entries whose history loses its values.
+	Purge []string
 }
 
 // EntryEffect stores an entry, or removes it if Entry is nil.
@@ -58,7 +60,7 @@ func (s *Store) Commit(batch *Batch) error {
 	if s.state = batch.State; batch.Settings != nil {
 		s.settings = *batch.Settings
 	}
-	if batch.Upgrade {
+	if batch.Upgrade || batch.Purge != nil {
 		s.format = Format
 	}
 	return nil
@@ -127,11 +129,14 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		tally.LogChanges++
 		tally.LogBytes += int64(len(payload) + checksumSize)
 	}
+	if err := purge(tx, batch.Purge, tally); err != nil {
+		return err
+	}
 	return applyMeta(tx, batch)
 }
 
 func applyMeta(tx *bolt.Tx, batch *Batch) error {
-	if batch.Upgrade {
+	if batch.Upgrade || batch.Purge != nil {
 		if err := tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(Format))); err != nil {
 			return err
 		}

@@ -81,6 +81,7 @@ objectclass ( 2.999.2 NAME 'badge' SUP top STRUCTURAL MUST cn MAY badgeColour )
 	}
 	f.Must(dt.Add(badge, "badge", "badgeColour;lang-de: grün"), dt.Instance(leased, dt.Dynamic, yearTTL, "ipHostNumber: 192.0.2.14"))
 	f.Must(dt.Delete("cn=web-3," + web))
+	dt.Check(t, f.Purge(t.Context(), f.Admin(), f.Get(web).First("entryUUID")))
 	time.Sleep(time.Minute)
 	dump := f.Dump()
 	f.Stop()
@@ -116,7 +117,7 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 			dt.Equal(t, "leases", report.Leases, 1)
 			dt.Equal(t, "changes", report.Changes, 5)
 			inspect(t, f, func(tx *bolt.Tx) error {
-				dt.Equal(t, "versions", tx.Bucket([]byte("versions")).Stats().KeyN, map[int]int{1: 4, 2: 5}[format])
+				dt.Equal(t, "versions", tx.Bucket([]byte("versions")).Stats().KeyN, map[int]int{1: 4, 2: 5, 3: 5}[format])
 				return nil
 			})
 		})

@@ -64,6 +64,8 @@ type Change struct {
 	Transient bool
 	// Audience says who could read the entry then. A record may lack it.
 	Audience string
+	// Purged says that Removed and Added have lost their values, but for those in purge's list.
+	Purged bool
 }
 
 const changeKeySize = 12
@@ -82,8 +84,11 @@ func (c Change) appendTo(payload []byte) []byte {
 	for _, text := range [...]string{c.CSN, c.UUID, c.Author, c.Removed, c.Added} {
 		payload = ber.AppendString(payload, ber.OctetString, text)
 	}
-	if c.Audience != "" {
+	if c.Audience != "" || c.Purged {
 		payload = ber.AppendString(payload, ber.OctetString, c.Audience)
+	}
+	if c.Purged {
+		payload = ber.AppendBool(payload, ber.Boolean, true)
 	}
 	return payload
 }
@@ -106,5 +111,6 @@ func decodeChange(key, record []byte) (Change, error) {
 	if d.More() {
 		c.Audience = d.String(ber.OctetString)
 	}
+	c.Purged = d.More() && d.Bool(ber.Boolean)
 	return c, err
 }

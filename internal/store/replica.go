@@ -15,6 +15,20 @@ type Replica struct {
 	Compared int64 `json:"compared"`
 	// Derives is set if the provider sends no derived attributes, so they are worked out here.
 	Derives bool `json:"derives,omitzero"`
+	// Caution is how much of the copy has been held against what the provider shows
+	// to anonymous clients. It is 0 in format 2, and last rose after the revision CautiousAfter.
+	Caution       int    `json:"caution,omitzero"`
+	CautiousAfter uint64 `json:"cautiousAfter,omitzero"`
+	// Private is set if the provider is a Muster that shows nothing without a bind.
+	Private bool `json:"private,omitzero"`
+	// Above is JSON: by key, the provider's musterReader of the entries above the base.
+	Above string `json:"above,omitzero"`
+}
+
+// Predates reports whether a change of the entry with that key may be of one
+// that the provider hid, and that was not yet withheld here.
+func (r Replica) Predates(revision uint64, key string) bool {
+	return r.Derives && revision <= r.CautiousAfter && strings.HasPrefix(key, r.Base)
 }
 
 // Copies reports whether the derived attributes of the entry with that key are the provider's.

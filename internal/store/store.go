@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -21,12 +22,15 @@ import (
 
 // Format is the version of the file layout that this program writes. It reads
 // every earlier one.
-const Format = 2
+const Format = 3
 
 const fileName = "muster.db"
 
 // AdminPasswordPath returns where a data directory holds the generated password.
 func AdminPasswordPath(dir string) string { return filepath.Join(dir, "admin.password") }
+
+// AdminKeyPath returns where a data directory holds the key by which its server proves to be that.
+func AdminKeyPath(dir string) string { return filepath.Join(dir, "admin.key") }
 
 // AdminDNPath returns where a data directory says whose password that is.
 func AdminDNPath(dir string) string { return filepath.Join(dir, "admin.dn") }
@@ -72,6 +76,11 @@ type State struct {
 	Replica Replica `json:"replica,omitzero"`
 	// MovedCSN is the CSN since which every entry has kept its name.
 	MovedCSN string `json:"movedCsn"`
+	// PrivateSince is the CSN since which documents, accounts and credentials have
+	// been private: "0" if always, and empty in format 2.
+	PrivateSince string `json:"privateSince,omitzero"`
+	// Purges counts the batches with a Purge.
+	Purges uint64 `json:"purges,omitzero"`
 	// Applied is the index, in a cluster's log, of the last batch. Raft's own may run ahead of the data.
 	Applied uint64 `json:"applied,omitzero"`
 }
@@ -95,6 +104,8 @@ type counts struct {
 	LogBytes   int64 `json:"logBytes"`
 	// LogFloor is the CSN of the last change before the log's first.
 	LogFloor string `json:"logFloor"`
+	// Unscrubbed is set from a purge until the pages that it freed have been overwritten.
+	Unscrubbed bool `json:"unscrubbed,omitzero"`
 }
 
 // Store is a locked data directory. One goroutine at a time may write to it.
@@ -105,6 +116,8 @@ type Store struct {
 	db atomic.Pointer[bolt.DB]
 	// lostHeader says that the file may have fallen back by one commit.
 	lostHeader bool
+	// reading is held shared by every reader, so that a scrub can wait for them.
+	reading sync.RWMutex
 	// captures counts the backups that are reading the history.
 	captures atomic.Int32
 
@@ -195,7 +208,10 @@ func (s *Store) openFile(readOnly bool) (err error) {
 	if err := s.db.Load().Close(); err != nil {
 		return err
 	}
-	return s.openBolt(false)
+	if err := s.openBolt(false); err != nil {
+		return err
+	}
+	return s.Scrub()
 }
 
 func (s *Store) openBolt(readOnly bool) error {
@@ -248,6 +264,8 @@ func (s *Store) catchDamage(err *error, panicOnFault bool) {
 
 func (s *Store) view(read func(*bolt.Tx) error) (err error) {
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
+	s.reading.RLock()
+	defer s.reading.RUnlock()
 	db := s.db.Load()
 	if err = db.View(read); errors.Is(err, bolterrors.ErrDatabaseNotOpen) && db != s.db.Load() {
 		return s.db.Load().View(read)

@@ -14,7 +14,6 @@ import (
 
 	"example.com/muster/directory"
 	"example.com/muster/internal/ber"
-	"example.com/muster/schema"
 )
 
 const (
@@ -51,9 +50,12 @@ func (c *connection) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// dial returns a bound connection, which lasts until ctx ends.
-func dial(ctx context.Context, p *provider) (*connection, error) {
-	secure, password, err := p.credentials()
+// dial returns a connection that lasts until ctx ends. It is anonymous if name is empty.
+func dial(ctx context.Context, p *provider, name, password string) (*connection, error) {
+	if name != "" && !p.isPrivate {
+		return nil, errCleartext
+	}
+	secure, err := p.security()
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +75,16 @@ func dial(ctx context.Context, p *provider) (*connection, error) {
 		c.socket = tls.Client(socket, secure)
 		c.in.Reset(c) // nothing sent in the clear may pass for protected
 	}
-	if err := c.exchange(bindRequest(p.BindDN, password)); err != nil {
-		return nil, fmt.Errorf("bind: %w", err)
+	if name != "" {
+		if err := c.exchange(bindRequest(name, password)); err != nil {
+			return nil, fmt.Errorf("bind: %w", err)
+		}
+	} else if handshake, isSecure := c.socket.(*tls.Conn); isSecure {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if err := handshake.HandshakeContext(limited); err != nil {
+			return nil, err
+		}
 	}
 	if err := c.socket.SetReadDeadline(time.Time{}); err != nil {
 		return nil, err
@@ -182,7 +192,7 @@ func (c *connection) receive() (message, error) {
 		if now := c.received.Load(); now != received {
 			received, silence = now, 0
 		} else if silence += probeInterval; silence == probeInterval {
-			if _, err := c.send(searchRequest("", schema.BaseObject, "1.1")); err != nil {
+			if _, err := c.send(readRequest("", "1.1")); err != nil {
 				return message{}, err
 			}
 		}

@@ -15,9 +15,9 @@ import (
 
 // Config says where the provider is. The bind and TLS are optional.
 type Config struct {
-	URL                  string
-	BindDN, PasswordFile string
-	StartTLS             bool
+	URL                      string
+	BindDN, PasswordFile     string
+	StartTLS, AllowCleartext bool
 	// CAFile takes the place of the system's authorities.
 	CAFile          string
 	CompareInterval time.Duration
@@ -50,6 +50,7 @@ type Consumer struct {
 	provider *provider
 	replica  *directory.Replica
 	schema   *schema.Schema
+	suffix   schema.DN
 
 	mu       sync.Mutex
 	stats    Stats
@@ -62,7 +63,8 @@ func New(dir *directory.Directory, config Config) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer{provider: p, replica: dir.Replica(), schema: dir.Schema(), stats: Stats{State: Connecting}, upToDate: time.Now()}, nil
+	dir.Replica().Bind = p.tryBind
+	return &Consumer{provider: p, replica: dir.Replica(), schema: dir.Schema(), suffix: dir.Suffix(), stats: Stats{State: Connecting}, upToDate: time.Now()}, nil
 }
 
 // Stats returns the present figures.

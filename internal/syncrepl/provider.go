@@ -2,6 +2,7 @@ package syncrepl
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -18,7 +19,11 @@ type provider struct {
 	Config
 	host, address string
 	encrypted     bool
+	// isPrivate is whether a password may be sent there.
+	isPrivate bool
 }
+
+var errCleartext = errors.New("a password would cross the network in the clear: use ldaps:// or --replicate-starttls, or give --allow-cleartext")
 
 func newProvider(config Config) (*provider, error) {
 	// The URL is not quoted: it may hold a password by mistake.
@@ -35,7 +40,10 @@ func newProvider(config Config) (*provider, error) {
 		Config: config, host: parsed.Hostname(), encrypted: ldaps || config.StartTLS,
 		address: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port)),
 	}
+	p.isPrivate = p.encrypted || config.AllowCleartext || p.host == "localhost" || net.ParseIP(p.host).IsLoopback()
 	switch {
+	case config.BindDN != "" && !p.isPrivate:
+		return nil, errCleartext
 	case ldaps && config.StartTLS:
 		return nil, errors.New("--replicate-starttls is for ldap://, not ldaps://")
 	case config.CAFile != "" && !p.encrypted:
@@ -43,29 +51,45 @@ func newProvider(config Config) (*provider, error) {
 	case (config.BindDN == "") != (config.PasswordFile == ""):
 		return nil, errors.New("--replicate-bind-dn and --replicate-password-file go together")
 	}
-	_, _, err = p.credentials()
+	if _, err := p.password(); err != nil {
+		return nil, err
+	}
+	_, err = p.security()
 	return p, err
 }
 
-// credentials reads the files anew, so that they can change without a restart.
-func (p *provider) credentials() (secure *tls.Config, password string, err error) {
+// password reads its file anew, so that it can change without a restart.
+func (p *provider) password() (password string, err error) {
 	if p.PasswordFile != "" {
 		if password, err = textfile.ReadPassword(p.PasswordFile); err != nil {
-			return nil, "", fmt.Errorf("--replicate-password-file: %w", err)
+			return "", fmt.Errorf("--replicate-password-file: %w", err)
 		}
 	}
+	return password, nil
+}
+
+// security is like password. It is nil without TLS.
+func (p *provider) security() (*tls.Config, error) {
 	if !p.encrypted {
-		return nil, password, nil
+		return nil, nil
 	}
-	secure = &tls.Config{ServerName: p.host, MinVersion: tls.VersionTLS12}
+	secure := &tls.Config{ServerName: p.host, MinVersion: tls.VersionTLS12}
 	if p.CAFile != "" {
 		authorities, err := os.ReadFile(p.CAFile)
 		if err != nil {
-			return nil, "", fmt.Errorf("--replicate-ca: %w", err)
+			return nil, fmt.Errorf("--replicate-ca: %w", err)
 		}
 		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, "", fmt.Errorf("--replicate-ca: %s holds no certificate in PEM", p.CAFile)
+			return nil, fmt.Errorf("--replicate-ca: %s holds no certificate in PEM", p.CAFile)
 		}
 	}
-	return secure, password, nil
+	return secure, nil
+}
+
+// tryBind has the provider judge an account's password.
+func (p *provider) tryBind(ctx context.Context, name, password string) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	_, err := dial(ctx, p, name, password)
+	return err
 }

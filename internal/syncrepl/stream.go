@@ -12,7 +12,6 @@ import (
 
 	"example.com/muster/directory"
 	"example.com/muster/result"
-	"example.com/muster/schema"
 )
 
 // maxPending is how many entries may wait for a commit while more keep coming.
@@ -30,16 +29,22 @@ type stream struct {
 	pending directory.ReplicaChanges
 	// midBatch is set while the rest of one of Muster's batches is to come.
 	midBatch bool
+
+	sights
 }
 
 // run always ends in an error.
 func (s *stream) run(ctx context.Context, compare bool) (err error) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	if s.conn, err = dial(ctx, s.provider); err != nil {
+	password, err := s.provider.password()
+	if err != nil {
 		return err
 	}
-	root, _, err := s.conn.search(searchRequest("", schema.BaseObject, "vendorName")) // which may be hidden
+	if s.conn, err = dial(ctx, s.provider, s.provider.BindDN, password); err != nil {
+		return err
+	}
+	isMuster, err := s.readRoot()
 	if err != nil {
 		return err
 	}
@@ -48,8 +53,10 @@ func (s *stream) run(ctx context.Context, compare bool) (err error) {
 		cookie = ""
 	}
 	s.pending = directory.ReplicaChanges{
-		Entries: map[string]*directory.ReplicaEntry{}, Cookie: cookie, Complete: cookie == "",
-		Derived: len(root) == 1 && firstValue(root[0], "vendorName") == "Muster",
+		Entries: map[string]*directory.ReplicaEntry{}, Cookie: cookie, Complete: cookie == "", Derived: isMuster,
+	}
+	if err := s.prepareSights(ctx); err != nil {
+		return err
 	}
 	s.record(func(stats *Stats) { stats.State = Refreshing })
 	if s.id, err = s.conn.send(syncRequest(s.replica.Base().String(), cookie)); err != nil {
@@ -154,6 +161,11 @@ func (s *stream) persist(ctx context.Context) error {
 			if idle {
 				s.noteUpToDate()
 			}
+			if more, err := s.review(ctx); err != nil {
+				return err
+			} else if more && s.conn.isIdle() {
+				continue
+			}
 			if s.isComparisonDue() {
 				return fmt.Errorf("%w: --replicate-compare-interval has passed", errCompare)
 			}
@@ -193,7 +205,10 @@ func (s *stream) keepsNames(m message) bool {
 
 func (s *stream) commit(ctx context.Context) error {
 	p := &s.pending
-	if stored, _ := s.replica.Position(); len(p.Entries) == 0 && p.Present == nil && !p.Complete && p.Cookie == stored {
+	if err := s.readAbove(); err != nil {
+		return err
+	}
+	if len(p.Entries) == 0 && p.Present == nil && !p.Complete && s.replica.Holds(*p) {
 		return nil
 	}
 	if !p.Complete && !p.Derived {
@@ -201,17 +216,24 @@ func (s *stream) commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.addSights(ctx); err != nil {
+		return err
+	}
 	skipped, err := s.replica.Apply(ctx, *p)
 	s.record(func(stats *Stats) { stats.Skipped += uint64(skipped) })
 	p.Entries, p.Present, p.Complete = map[string]*directory.ReplicaEntry{}, nil, false
 	return err
 }
 
-func firstValue(entry *directory.ReplicaEntry, name string) string {
+func valuesOf(entry *directory.ReplicaEntry, name string) []string {
 	for _, attribute := range entry.Attributes {
-		if strings.EqualFold(attribute.Name, name) && len(attribute.Values) > 0 {
-			return attribute.Values[0]
+		if strings.EqualFold(attribute.Name, name) {
+			return attribute.Values
 		}
 	}
-	return ""
+	return nil
+}
+
+func firstValue(entry *directory.ReplicaEntry, name string) string {
+	return cmp.Or(valuesOf(entry, name)...)
 }

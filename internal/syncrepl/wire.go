@@ -46,25 +46,32 @@ func startTLSRequest() string {
 }
 
 // searchRequest asks for every entry in the scope, without limits.
-func searchRequest(base string, scope schema.Scope, attributes ...string) string {
+func searchRequest(base string, scope schema.Scope, typesOnly bool, attributes ...string) string {
 	list := ""
 	for _, attribute := range attributes {
 		list += octets(attribute)
 	}
 	return element(byte(ldapwire.Search), octets(base)+number(ber.Enumerated, int64(scope))+number(ber.Enumerated, 0)+
-		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(false)+element(ber.Context|7, "objectClass")+element(ber.Sequence, list))
+		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(typesOnly)+element(ber.Context|7, "objectClass")+element(ber.Sequence, list))
+}
+
+func readRequest(name string, attributes ...string) string {
+	return searchRequest(name, schema.BaseObject, false, attributes...)
 }
 
 // wanted has no "+", which would bring operational attributes that the schema lacks.
 var wanted = []string{
-	"*", "musterTsigKey", "entryUUID", "structuralObjectClass", "hasSubordinates",
+	"*", "musterTsigKey", "musterOldPassword", "entryUUID", "structuralObjectClass", "hasSubordinates",
 	"createTimestamp", "creatorsName", "modifyTimestamp", "modifiersName",
 }
 
-// subtreeRequest asks for whole entries, referral objects among them.
-func subtreeRequest(base, moreControls string) string {
-	return searchRequest(base, schema.WholeSubtree, wanted...) +
-		element(controlsTag, element(ber.Sequence, octets(ldapwire.ManageDsaITOID))+moreControls)
+// entriesRequest asks for whole entries, referral objects among them.
+func entriesRequest(base string, scope schema.Scope, moreControls string) string {
+	return searchRequest(base, scope, false, wanted...) + controls(moreControls)
+}
+
+func controls(more string) string {
+	return element(controlsTag, element(ber.Sequence, octets(ldapwire.ManageDsaITOID))+more)
 }
 
 func syncRequest(base, cookie string) string {
@@ -73,7 +80,7 @@ func syncRequest(base, cookie string) string {
 	if cookie != "" {
 		value += octets(cookie)
 	}
-	return subtreeRequest(base, element(ber.Sequence, octets(syncRequestOID)+boolean(true)+octets(element(ber.Sequence, value))))
+	return entriesRequest(base, schema.WholeSubtree, element(ber.Sequence, octets(syncRequestOID)+boolean(true)+octets(element(ber.Sequence, value))))
 }
 
 // messageKind is what a message from the provider says.

@@ -67,3 +67,6 @@ func (t *Tree) Account(uid string) *Node {
 	}
 	return all[0]
 }
+
+// IsGroup reports whether an entry has members.
+func (n *Node) IsGroup() bool { return n.Has("member") || n.Has("uniqueMember") }

@@ -13,8 +13,10 @@ import (
 
 // grants indexes what every access decision asks about.
 type grants struct {
-	// closed holds the entries with a musterReader, by key.
-	closed *btree.Map[string, *Node]
+	// closed holds by key the entries that their musterReader closes, and shared the others that have one.
+	closed, shared *btree.Map[string, *Node]
+	// withheld counts the entries with a musterWithheld.
+	withheld int
 	// memberships holds a member's key, a NUL and the group's ID. The value
 	// counts the attributes that name the member.
 	memberships *btree.Map[string, int]
@@ -31,24 +33,26 @@ type Managers struct{ Owners, Registrars map[string]bool }
 
 func newGrants() grants {
 	return grants{
-		btree.NewMap[string, *Node](degree), btree.NewMap[string, int](degree), btree.NewMap[string, uint64](degree),
-		btree.NewMap[string, Managers](degree), &memo.Table[map[string]bool]{},
+		closed: btree.NewMap[string, *Node](degree), shared: btree.NewMap[string, *Node](degree),
+		memberships: btree.NewMap[string, int](degree), claims: btree.NewMap[string, uint64](degree),
+		managers: btree.NewMap[string, Managers](degree), circles: &memo.Table[map[string]bool]{},
 	}
 }
 
 func (g *grants) clone() grants {
-	return grants{Fork(g.closed), Fork(g.memberships), Fork(g.claims), Fork(g.managers), g.circles}
+	return grants{Fork(g.closed), Fork(g.shared), g.withheld, Fork(g.memberships), Fork(g.claims), Fork(g.managers), g.circles}
 }
 
-func (g *grants) update(s *schema.Schema, before, after *Node, removed, added schema.Entry) {
-	node, credentials, managers := cmp.Or(after, before), false, false
+func (g *grants) update(t *Tree, before, after *Node, removed, added schema.Entry) {
+	s, node := t.Schema, cmp.Or(after, before)
+	credentials, managers, withheld := false, false, false
 	for i, part := range [...]schema.Entry{removed, added} {
 		for name, values := range part.Attributes() {
 			switch name {
 			case "member", "uniqueMember":
 				g.countMembers(s, node.ID, values, 2*i-1)
-			case "musterReader":
-				g.closed.Delete(node.DN.Key())
+			case "musterWithheld":
+				withheld = true
 			case "musterOwner", "musterRegistrar":
 				managers = true
 			case "musterPrincipal", "musterTsigKey", "uid":
@@ -56,8 +60,11 @@ func (g *grants) update(s *schema.Schema, before, after *Node, removed, added sc
 			}
 		}
 	}
-	if after != nil && after.Has("musterReader") {
-		g.closed.Set(node.DN.Key(), node)
+	g.updateReaders(t, before, after)
+	for i, state := range [...]*Node{before, after} {
+		if withheld && state != nil && state.Has("musterWithheld") {
+			g.withheld += 2*i - 1
+		}
 	}
 	if managers {
 		g.updateManagers(s, node.DN, after)
@@ -69,6 +76,20 @@ func (g *grants) update(s *schema.Schema, before, after *Node, removed, added sc
 		for _, claim := range after.claims() {
 			g.claims.Set(claim.key(), node.ID)
 		}
+	}
+}
+
+func (g *grants) updateReaders(t *Tree, before, after *Node) {
+	if before != nil && before.Has("musterReader") {
+		g.closed.Delete(before.DN.Key())
+		g.shared.Delete(before.DN.Key())
+	}
+	switch {
+	case after == nil || !after.Has("musterReader"):
+	case t.IsPrivateAnyway(after):
+		g.shared.Set(after.DN.Key(), after)
+	default:
+		g.closed.Set(after.DN.Key(), after)
 	}
 }
 
@@ -163,13 +184,31 @@ func (t *Tree) AppendManagers(dst []Managers, dn schema.DN) []Managers {
 	return onPath(dst, t.grants.managers, t, dn)
 }
 
-// Closures returns the entries at or above dn that have a musterReader.
+// Closures returns the entries at or above dn that their musterReader closes.
 func (t *Tree) Closures(dn schema.DN) []*Node { return onPath(nil, t.grants.closed, t, dn) }
 
-// AllClosures yields every entry that has a musterReader.
-func (t *Tree) AllClosures(yield func(*Node) bool) {
-	t.grants.closed.Scan(func(_ string, node *Node) bool { return yield(node) })
+// Shares returns the other entries at or above dn that have a musterReader.
+func (t *Tree) Shares(dn schema.DN) []*Node { return onPath(nil, t.grants.shared, t, dn) }
+
+// IsPrivateAnyway reports whether an entry is a document or ou=config. A
+// musterReader there lets readers in, and closes nothing.
+func (t *Tree) IsPrivateAnyway(node *Node) bool { return t.IsDocument(node) || node.DN.Equal(t.Config) }
+
+// IsDocument goes by objectClass, since a flawed entry may lack its structural class.
+func (t *Tree) IsDocument(node *Node) bool {
+	for class := range node.Values("objectClass").All() {
+		if class == "musterInstance" && node.Flaw == nil {
+			return false
+		}
+		if class != "top" && t.Schema.IsA(class, "musterConfig") {
+			return true
+		}
+	}
+	return node.Flaw != nil && (node.Has("musterProperty") || node.Has("musterContent"))
 }
 
-// IsClosed reports whether dn is in a subtree that has a musterReader.
+// HasWithheld reports whether any entry has a musterWithheld.
+func (t *Tree) HasWithheld() bool { return t.grants.withheld > 0 }
+
+// IsClosed reports whether dn is in a closed subtree.
 func (t *Tree) IsClosed(dn schema.DN) bool { return t.Closures(dn) != nil }

@@ -1,6 +1,10 @@
 package tree
 
-import "example.com/muster/schema"
+import (
+	"strings"
+
+	"example.com/muster/schema"
+)
 
 // Layout holds the well-known names below a suffix.
 type Layout struct {
@@ -18,4 +22,24 @@ func NewLayout(s *schema.Schema, suffix schema.DN) *Layout {
 		Accounts: below("ou=accounts"), Groups: below("ou=groups"),
 		Admins: below("cn=admins,ou=groups"), Replicators: below("cn=replicators,ou=groups"),
 	}
+}
+
+// Spellings returns the names that the entry of a service, view or namespace
+// such as hbase.alice can have; none if the text is no such name.
+func (l *Layout) Spellings(s *schema.Schema, name string) (spellings []schema.DN) {
+	labels := strings.Split(name, ".")
+	for i, label := range labels {
+		labels[i] = schema.EscapeDNValue(label)
+	}
+	first, parents, _ := strings.Cut(strings.Join(labels, ",ou=")+","+l.Services.String(), ",")
+	texts := []string{"cn=" + first + "," + parents, "ou=" + first + "," + parents}
+	if len(labels) > 1 { // a view's parent may be a service
+		texts = append(texts, "cn="+first+",cn="+strings.TrimPrefix(parents, "ou="))
+	}
+	for _, text := range texts {
+		if dn, err := s.ParseDN(text); err == nil {
+			spellings = append(spellings, dn)
+		}
+	}
+	return spellings
 }

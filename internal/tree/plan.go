@@ -2,7 +2,9 @@ package tree
 
 import (
 	"slices"
+	"strings"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/schema"
 )
 
@@ -10,7 +12,7 @@ import (
 // It races the index against the scope under a growing budget, so that it
 // costs a small multiple of the cheaper of the two.
 func (t *Tree) Candidates(base schema.DN, scope schema.Scope, filter schema.Filter) *Walk {
-	if scope == schema.BaseObject {
+	if scope == schema.BaseObject || t.postings == nil {
 		return t.Scan(base, scope)
 	}
 	p := t.plan(filter)
@@ -59,7 +61,8 @@ func (t *Tree) plan(filter schema.Filter) *plan {
 	case schema.Equality, schema.Approximate:
 		var ok bool
 		p.types, p.key, ok = t.Schema.IndexLookup(filter.Attribute, filter.Value)
-		if !ok || slices.ContainsFunc(p.types, func(t *schema.AttributeType) bool { return !isIndexed(t) }) {
+		// No stored value has the name that stands for a hidden one.
+		if !ok || strings.Contains(p.key, policy.HiddenName) || slices.ContainsFunc(p.types, func(t *schema.AttributeType) bool { return !isIndexed(t) }) {
 			return nil
 		}
 	case schema.And:

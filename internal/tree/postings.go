@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/schema"
 )
 
@@ -66,6 +67,11 @@ func (p *postings) appendHashes(dst []uint32, description string, values schema.
 		for value := range values.All() {
 			for key := range p.schema.IndexKeys(t, value) {
 				dst = append(dst, p.hash(t, key))
+			}
+			if shown := policy.WithoutCredentials(name, value); shown != value { // so that others find what they see
+				for key := range p.schema.IndexKeys(t, shown) {
+					dst = append(dst, p.hash(t, key))
+				}
 			}
 		}
 	}

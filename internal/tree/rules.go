@@ -32,8 +32,8 @@ type Rules interface {
 	Propagate(t *Tree, changes []Change, writer Deriver) *Cycle
 	// Observe returns the entry's state after a finding; nil if that is out of date.
 	Observe(t *Tree, finding policy.Finding) *schema.Draft
-	// References returns the entries that a value may refer to, existing or not.
-	References(t *Tree, attribute, value string) []schema.DN
+	// IsAdded reports whether the rules give an entry that attribute, derived or as a default.
+	IsAdded(attribute string) bool
 	// DefaultLease is the TTL of a dynamic entry that names none; 0 for no opinion.
 	DefaultLease(t *Tree, dn schema.DN) time.Duration
 	// IsTransient reports whether the entry's history may be forgotten entirely.

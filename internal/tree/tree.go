@@ -146,7 +146,7 @@ func (t *Tree) Swap(before, after *Node) bool {
 	if t.postings != nil {
 		t.postings.update(id, removed, added)
 	}
-	t.grants.update(t.Schema, before, after, removed, added)
+	t.grants.update(t, before, after, removed, added)
 	t.trackFlaw(before, after)
 	return t.Index.Update(t, before, after)
 }

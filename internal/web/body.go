@@ -63,7 +63,7 @@ func sendJSON[Value any](w http.ResponseWriter, value Value) error {
 	text, err := json.Marshal(value)
 	if err == nil {
 		setJSON(w)
-		_, _ = w.Write(append(text, '\n')) // a client that has gone cannot be told
+		_, _ = w.Write(append(textfile.EscapeControls(text), '\n')) // a client that has gone cannot be told
 	}
 	return err
 }
@@ -72,7 +72,7 @@ func sendJSON[Value any](w http.ResponseWriter, value Value) error {
 func sendList[Item any](w http.ResponseWriter, items iter.Seq[Item]) {
 	setJSON(w)
 	_, _ = io.WriteString(w, "[") // a client that has gone cannot be told
-	encoder, separator := json.NewEncoder(w), ""
+	encoder, separator := json.NewEncoder(textfile.EscapingWriter{Writer: w}), ""
 	for item := range items {
 		if _, _ = io.WriteString(w, separator); encoder.Encode(item) != nil {
 			panic(http.ErrAbortHandler) // so that a part cannot pass for the whole

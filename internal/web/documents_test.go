@@ -63,7 +63,7 @@ func TestANameStaysBelowItsParent(t *testing.T) {
 }
 
 func TestWhoIsChallenged(t *testing.T) {
-	s := newSite(t, document("cn=base,"+shared, "musterProperty: a=1"), document("cn=d,"+webDN, "musterInherits: cn=base,"+shared))
+	s := newSite(t, document("cn=base,"+shared, "musterProperty: a=1"), document("cn=d,"+webDN, "musterInherits: cn=base,"+shared, "musterReader: cn=anyone"))
 	const path = "/v1/services/web/config/d.env"
 	header := s.want(path, 401, "inherits from")
 	directorytest.Equal(t, "challenge", header.Get("WWW-Authenticate"), `Basic realm="Muster", charset="UTF-8"`)

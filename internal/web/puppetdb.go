@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/muster/internal/nodes"
+	"example.com/muster/internal/textfile"
 	"example.com/muster/result"
 )
 
@@ -93,7 +94,7 @@ func (c Config) queryResources(w http.ResponseWriter, r *http.Request, caller no
 	setJSON(w)
 	out := bufio.NewWriterSize(w, 64<<10)
 	defer out.Flush()
-	return c.Nodes.Resources(caller, query, out)
+	return c.Nodes.Resources(caller, query, textfile.EscapingWriter{Writer: out})
 }
 
 // describing answers an unknown node in JSON, by which the terminus tells it from a wrong URL.

@@ -1,0 +1,79 @@
+package directory
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/muster/internal/policy"
+	"example.com/muster/internal/tree"
+	"example.com/muster/result"
+	"example.com/muster/schema"
+)
+
+// Only a write that names musterReader opens what is closed. The functions here
+// carry a closure through the other writes that would lose it.
+
+// setAccess sets one of the attributes of musterAccess, on any entry.
+func setAccess(draft *schema.Draft, name string, values ...string) {
+	draft.Set(name, values...)
+	addClass(draft, "musterAccess")
+}
+
+func addClass(draft *schema.Draft, class string) {
+	if classes := draft.Values("objectClass"); !slices.Contains(classes, class) {
+		draft.Set("objectClass", append(slices.Clip(classes), class)...)
+	}
+}
+
+// keepGrants stops a registrar's restart from undoing what an owner granted.
+func keepGrants(existing *tree.Node, draft *schema.Draft) {
+	for _, name := range []string{"musterOwner", "musterRegistrar", "musterReader"} {
+		if existing.Has(name) {
+			setAccess(draft, name, existing.Values(name).Slice()...)
+		}
+	}
+}
+
+// keepClosed takes an add that replaces an entry: existing, or else one that the
+// transaction has deleted. ou=nodes starts closed however it is made.
+func (tx *transaction) keepClosed(existing *tree.Node, draft *schema.Draft) {
+	if existing == nil {
+		existing = tx.deletedClosures[draft.DN.Key()]
+	}
+	switch isNodes := draft.DN.Equal(tx.tree.Nodes); {
+	case existing == nil && !isNodes, draft.First("musterReader") != "":
+	case existing != nil && existing.Has("musterReader") && !tx.tree.IsPrivateAnyway(existing):
+		setAccess(draft, "musterReader", existing.Values("musterReader").Slice()...)
+	case isNodes:
+		setAccess(draft, "musterReader", tx.tree.Admins.String())
+	}
+}
+
+// carryClosure takes an entry that moves from a closed subtree to an open place.
+func (tx *transaction) carryClosure(before *tree.Node, moved *schema.Draft) {
+	t := tx.tree
+	left := t.Closures(before.DN.Parent())
+	switch {
+	case left == nil || t.IsClosed(moved.DN.Parent()):
+	case t.IsDocument(before):
+		moved.Set("musterReader", slices.DeleteFunc(before.Values("musterReader").Slice(), policy.IsAnyone)...)
+	case !before.Has("musterReader"):
+		readers := slices.DeleteFunc(left[0].Values("musterReader").Slice(), func(reader string) bool {
+			return slices.ContainsFunc(left, func(closed *tree.Node) bool { return !closed.Values("musterReader").Contains(reader) })
+		})
+		if len(readers) == 0 {
+			readers = []string{t.Admins.String()}
+		}
+		setAccess(moved, "musterReader", readers...)
+	}
+}
+
+// checkReaders refuses on other entries the readers that only a document can have: they would close it.
+func checkReaders(t *tree.Tree, draft *schema.Draft) error {
+	for _, reader := range draft.Values("musterReader") {
+		if (policy.IsAnyone(reader) || strings.EqualFold(reader, policy.NobodyElse)) && !t.Schema.IsA(draft.First("structuralObjectClass"), "musterConfig") {
+			return result.Errorf(result.ConstraintViolation, "musterReader: %q is only for a document; any other entry is open when it has no musterReader", reader)
+		}
+	}
+	return nil
+}

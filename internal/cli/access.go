@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/policy"
+	"example.com/muster/ldif"
+	"example.com/muster/schema"
+)
+
+// accessTarget is an entry whose rights a command changes, as it was just read.
+type accessTarget struct {
+	*ldap.Entry
+	conn       *client.Conn
+	readers    []string
+	isDocument bool
+}
+
+// changingAccess starts again if another writer comes between, since what a
+// change of readers does depends on those that are there.
+func (c *console) changingAccess(options client.Options, name string, change func(accessTarget) error) error {
+	return c.connected(options, func(conn *client.Conn) (err error) {
+		s, err := conn.Schema()
+		if err != nil {
+			return err
+		}
+		for range editAttempts {
+			var entry *ldap.Entry
+			if entry, err = conn.Target(name, "musterReader", "structuralObjectClass", "entryCSN"); err != nil {
+				return err
+			}
+			isDocument := s.IsA(entry.GetAttributeValue("structuralObjectClass"), "musterConfig")
+			if err = change(accessTarget{entry, conn, entry.GetAttributeValues("musterReader"), isDocument}); !ldap.IsErrorWithCode(err, ldap.LDAPResultAssertionFailed) {
+				break
+			}
+		}
+		return err
+	})
+}
+
+// is reports whether the target is one of the containers, such as ou=config.
+func (t accessTarget) is(containers ...string) bool {
+	return slices.ContainsFunc(containers, func(rdn string) bool { return strings.EqualFold(t.DN, rdn+","+t.conn.Suffix) })
+}
+
+// isPrivate reports whether the target, or what it holds, is private without any musterReader.
+func (t accessTarget) isPrivate() bool {
+	return t.isDocument || t.is("ou=config") || len(t.readers) == 0 && t.is("ou=accounts", "ou=groups")
+}
+
+func (t accessTarget) change(attribute string, add, remove []string) error {
+	request := permissiveModify(t.DN)
+	if attribute == "musterReader" {
+		request.Controls = append(request.Controls,
+			ldap.NewControlString(ldapwire.AssertionOID, true, ldapwire.EqualityAssertion("entryCSN", t.GetAttributeValue("entryCSN"))))
+	}
+	if len(add) > 0 {
+		request.Add(attribute, add)
+	}
+	if len(remove) > 0 {
+		request.Delete(attribute, remove)
+	}
+	err := t.conn.Modify(request)
+	if ldap.IsErrorWithCode(err, ldap.LDAPResultObjectClassViolation) {
+		request.Add("objectClass", []string{"musterAccess"})
+		err = t.conn.Modify(request)
+	}
+	return client.Explain(err)
+}
+
+// openable is the argument of open and close.
+type openable struct {
+	client.Options `group:"Connection"`
+	Target         string `arg:"" help:"A service, a namespace, a document below ou=config, or a DN, which may lack the suffix."`
+}
+
+type closeCommand struct{ openable }
+
+func (o *closeCommand) Run(c *console) error {
+	return c.changingAccess(o.Options, o.Target, func(t accessTarget) (err error) {
+		outcome := "is closed: only its readers, owners and registrars see it, and it is not in DNS"
+		switch {
+		case t.isDocument:
+			outcome, err = "is private", t.change("musterReader", nil, []string{policy.Anyone})
+		case t.is("ou=config"):
+			return errors.New("documents are private unless they were published, and are closed one by one")
+		case len(t.readers) == 0:
+			err = t.change("musterReader", []string{t.conn.GroupDN("admins")}, nil)
+		}
+		if err == nil {
+			c.say("%s %s", t.DN, outcome)
+		}
+		return err
+	})
+}
+
+type openCommand struct{ openable }
+
+func (o *openCommand) Run(c *console) error {
+	return c.changingAccess(o.Options, o.Target, func(t accessTarget) (err error) {
+		outcome := "is open"
+		switch {
+		case t.isDocument:
+			outcome, err = "is published", t.change("musterReader", []string{policy.Anyone}, nil)
+		case t.is("ou=config"):
+			return errors.New("documents are published one by one; to share them all with somebody, run: muster grant reader WHO ou=config")
+		case t.is("ou=accounts", "ou=groups"):
+			outcome, err = "has no readers; what it holds is private", t.change("musterReader", nil, t.readers)
+		default:
+			err = t.change("musterReader", nil, t.readers)
+		}
+		if err == nil {
+			err = t.release(c)
+		}
+		if err != nil {
+			return err
+		}
+		if above := t.closedAncestor(); above != "" {
+			outcome += ", but only to those who may read " + above + ", which is closed"
+		}
+		c.say("%s %s", t.DN, outcome)
+		return nil
+	})
+}
+
+// release clears what a server that was once a replica still withholds, at and below the target.
+func (t accessTarget) release(c *console) error {
+	var records []ldif.Record
+	request := ldap.SearchRequest{BaseDN: t.DN, Scope: ldap.ScopeWholeSubtree, Filter: "(musterWithheld=*)", Attributes: []string{"musterWithheld"}}
+	err := t.conn.Each(c.ctx, request, func(entry *ldap.Entry) error {
+		kept := slices.DeleteFunc(entry.GetAttributeValues("musterWithheld"), func(what string) bool {
+			return what != policy.WithheldBind && (what != policy.WithheldRights || entry.DN == t.DN)
+		})
+		records = append(records, ldif.Record{Operation: schema.Operation{Kind: schema.Modify, DN: entry.DN, Modifications: []schema.Modification{
+			{Kind: schema.ReplaceValues, Attribute: schema.Attribute{Name: "musterWithheld", Values: kept}},
+		}}})
+		return nil
+	})
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	return t.conn.Commit(records, func() {})
+}
+
+func (t accessTarget) closedAncestor() string {
+	for _, dn, more := strings.Cut(t.DN, ","); more && len(dn) >= len(t.conn.Suffix); _, dn, more = strings.Cut(dn, ",") { // Muster writes a comma in a value as hex
+		above, err := t.conn.Read(dn, "musterReader", "objectClass")
+		if err == nil && above.GetAttributeValue("musterReader") != "" && !hasClass(above, "musterConfig") && !strings.EqualFold(dn, "ou=config,"+t.conn.Suffix) {
+			return dn
+		}
+	}
+	return ""
+}
