@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/muster/internal/access"
 	"example.com/muster/internal/estate"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
 )
@@ -24,7 +24,7 @@ func (v view) estate() *estate.Estate { return estate.New(v, v.tree.Schema, v.tr
 // Search implements estate.Source.
 func (v view) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
 	matcher := v.tree.Schema.Compile(filter.Filter, v.rights.Hidden())
-	redactsFirst := v.tree.HasWithheld() || matcher.MayTest(access.MayRedact)
+	redactsFirst := v.tree.HasWithheld() || matcher.MayTest(policy.MayRedact)
 	for node := range v.tree.Candidates(base, scope, filter.Filter).All {
 		if !redactsFirst && !matcher.Match(node.Entry) || !v.rights.MayRead(node) {
 			continue

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
@@ -264,9 +265,9 @@ var fingerprintSeed = maphash.MakeSeed()
 // fingerprint takes in the values that may be shown otherwise while the entry stays the same.
 func (f *feed) fingerprint(node *tree.Node) uint64 {
 	sum := maphash.Comparable(fingerprintSeed, [...]string{node.DN.Key(), node.First("entryCSN")})
-	if rights := f.cursor.guard.rights; !rights.ReadsAll() {
+	if rights := f.cursor.guard.rights; !rights.ReadsAll() && !f.target.tree.IsPlain(node) {
 		for name, values := range rights.Visible(node).Attributes() {
-			if !access.MayRedact(name) {
+			if !policy.MayRedact(name) {
 				continue
 			}
 			for value := range values.All() {

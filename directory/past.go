@@ -99,7 +99,7 @@ func (d *Directory) historyCursor(who Identity, query Query) (*Cursor, error) {
 		base: base, scope: query.Scope, order: query.Order,
 		matcher: d.schema.Compile(query.Filter, access.IsSecret), selection: d.schema.Select(query.Attributes, query.TypesOnly),
 	}
-	c.redactsFirst = c.matcher.MayTest(access.MayRedact)
+	c.redactsFirst = c.matcher.MayTest(policy.MayRedact)
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, access.IsSecret)
 	}

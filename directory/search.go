@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -92,7 +93,7 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	}
 	if query.Filter.Kind != schema.Present || !strings.EqualFold(query.Filter.Attribute, "objectClass") {
 		c.matcher = d.schema.Compile(query.Filter, v.rights.Hidden())
-		c.redactsFirst = c.matcher.MayTest(access.MayRedact)
+		c.redactsFirst = c.matcher.MayTest(policy.MayRedact)
 	}
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, v.rights.Hidden())
@@ -166,7 +167,7 @@ func (c *Cursor) mayRead(node *tree.Node) bool {
 // shown returns an entry's values as the reader may see them, both in the snapshot and now.
 func (c *Cursor) shown(node *tree.Node) schema.Entry {
 	shown := c.rights.Visible(node)
-	if c.guard.rights == c.rights || c.guard.rights.ReadsAll() {
+	if c.guard.rights == c.rights || c.guard.rights.ReadsAll() || c.tree.IsPlain(node) {
 		return shown
 	}
 	return c.guard.rights.Visible(&tree.Node{Entry: shown, ID: node.ID})

@@ -149,14 +149,15 @@ func (r *Rights) MayEnter(dn schema.DN) bool {
 // MayRead reports whether the subject may know of an entry, which is in the
 // tree. For an entry of another state, see MayStillRead.
 func (r *Rights) MayRead(node *tree.Node) bool {
-	switch t := r.tree; {
-	case r.ReadsAll():
+	if r.ReadsAll() {
 		return true
+	}
+	switch t, plain := r.tree, r.tree.IsPlain(node); {
 	case !r.MayEnter(node.DN):
 		return false
-	case t.HasWithheld() && policy.Withholds(node.Entry, policy.WithheldEntry):
+	case !plain && policy.Withholds(node.Entry, policy.WithheldEntry):
 		return r.isSelf(node) || r.IsGranted(node)
-	case t.IsDocument(node):
+	case !plain && t.IsDocument(node):
 		return policy.Lists(node.Entry, policy.Anyone) && (r.isBound() || r.anonymous != AnonymousNone) || r.IsGranted(node)
 	case node.DN.Within(t.Services) || node.DN.Equal(t.Suffix):
 		return r.isBound() || r.anonymous != AnonymousNone
@@ -216,10 +217,7 @@ func (r *Rights) MayStillRead(node *tree.Node) bool {
 }
 
 // MayReadAsItWas is MayRead for an entry that need not be in the tree, judged by its own attributes.
-func (r *Rights) MayReadAsItWas(node *tree.Node) bool {
-	return r.ReadsAll() || r.MayRead(node) && r.IsAdmittedBy(node) &&
-		(!policy.Withholds(node.Entry, policy.WithheldEntry) || r.isSelf(node) || r.IsGranted(node))
-}
+func (r *Rights) MayReadAsItWas(node *tree.Node) bool { return r.MayRead(node) && r.IsAdmittedBy(node) }
 
 // IsAdmittedBy reports whether an entry's own musterReader, if that closes it, lets
 // the subject in. The entry need not be in the tree.

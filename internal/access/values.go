@@ -13,7 +13,7 @@ import (
 // credentials unless it may write the entry, and without the names of what it
 // may not read. Hidden names the attributes that are kept from it whole.
 func (r *Rights) Visible(node *tree.Node) schema.Entry {
-	if r.ReadsAll() {
+	if r.ReadsAll() || r.tree.IsPlain(node) {
 		return node.Entry
 	}
 	shown := r.Redact(node.Entry, false)
@@ -32,9 +32,9 @@ func (r *Rights) Redact(entry schema.Entry, isWriter bool) schema.Entry {
 	isWithheld, isResource := false, false
 	entry = entry.Rewrite(func(name string) bool {
 		isWithheld, isResource = isWithheld || name == "musterWithheld", isResource || name == "musterJson"
-		return !isWriter && policy.MayHoldCredentials(name) || isReference(name)
+		return !isWriter && policy.MayHoldCredentials(name) || policy.IsReference(name)
 	}, func(name, value string) string {
-		if isReference(name) {
+		if policy.IsReference(name) {
 			return r.hideNames(name, value)
 		}
 		return policy.WithoutCredentials(name, value)
@@ -46,15 +46,6 @@ func (r *Rights) Redact(entry schema.Entry, isWriter bool) schema.Entry {
 		entry = policy.WithoutWithheld(entry, entry)
 	}
 	return entry
-}
-
-// MayRedact reports whether Visible can change attributes of that name, though none is withheld.
-func MayRedact(attribute string) bool {
-	return policy.MayHoldCredentials(attribute) || isReference(attribute) || attribute == "musterJson" || attribute == "musterParameter"
-}
-
-func isReference(attribute string) bool {
-	return policy.NamesServices(attribute) || attribute == "musterInherits"
 }
 
 func (r *Rights) hideNames(attribute, value string) string {
@@ -96,7 +87,7 @@ func (r *Rights) hidesService(name string) bool {
 // new reference to what the subject may not read, whether or not that exists.
 func (r *Rights) Unhide(edit schema.Edit, existing schema.Entry) ([]string, error) {
 	name := edit.Attribute.Type.Name()
-	if !isReference(name) || name == "musterReason" { // which is ignored or refused anyway
+	if !policy.IsReference(name) || name == "musterReason" { // which is ignored or refused anyway
 		return edit.Values, nil
 	}
 	stored := map[string][]string{} // by how they are shown, and by themselves

@@ -63,6 +63,21 @@ func Public(entry schema.Entry) schema.Entry {
 	})
 }
 
+// MayRedact reports whether values of the attribute can be shown in part, though none is withheld.
+func MayRedact(attribute string) bool {
+	return MayHoldCredentials(attribute) || IsReference(attribute) || attribute == "musterJson" || attribute == "musterParameter"
+}
+
+// IsPlain reports whether all who may read an entry see the same values.
+func IsPlain(entry schema.Entry) bool {
+	for description := range entry.Attributes() {
+		if name, _, _ := strings.Cut(description, ";"); name == "musterWithheld" || IsReference(name) && name != "musterReason" {
+			return false
+		}
+	}
+	return Public(entry).Equal(entry) && WithoutSensitive(entry).Equal(entry)
+}
+
 // WithoutSensitive returns a Puppet resource's entry without the parameters
 // that its sensitive_parameters lists.
 func WithoutSensitive(entry schema.Entry) schema.Entry {

@@ -13,10 +13,10 @@ const HiddenName = "hidden.invalid"
 // HiddenDN is the same for musterInherits.
 const HiddenDN = "cn=" + HiddenName
 
-// NamesServices reports whether values of the attribute refer to services, views or namespaces.
-func NamesServices(attribute string) bool {
+// IsReference reports whether values of the attribute name services, views, namespaces or documents.
+func IsReference(attribute string) bool {
 	switch attribute {
-	case "musterRequires", "musterFallback", "musterReason", "musterProperty":
+	case "musterRequires", "musterFallback", "musterReason", "musterProperty", "musterInherits":
 		return true
 	}
 	return false

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidwall/btree"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/schema"
 )
 
@@ -24,6 +26,24 @@ type Node struct {
 	ID uint64
 	// Flaw is nil but for a replicated entry that a client could not have written.
 	Flaw *Flaw
+
+	// plain remembers the result of IsPlain, once somebody has asked.
+	plain atomic.Int32
+}
+
+// IsPlain reports whether an entry is no document, and has no value that is kept
+// from any of its readers. Most are, and a search then need not look into them.
+func (t *Tree) IsPlain(n *Node) bool {
+	const yes, no = 1, -1
+	if known := n.plain.Load(); known != 0 {
+		return known == yes
+	}
+	if t.IsDocument(n) || !policy.IsPlain(n.Entry) {
+		n.plain.Store(no)
+		return false
+	}
+	n.plain.Store(yes)
+	return true
 }
 
 // IsDynamic reports whether the entry has a lease (RFC 2589).
