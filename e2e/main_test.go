@@ -9,7 +9,10 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -30,20 +33,42 @@ func TestMain(m *testing.M) {
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
-	os.Exit(m.Run())
+	code := m.Run()
+	_ = os.RemoveAll(plainDir) // it is a temporary directory
+	os.Exit(code)
 }
+
+// lasting are the commands in which concurrency is the subject. The others are
+// mostly start-up, which the race detector makes several times slower.
+var lasting = []string{"serve", "register", "watch", "render", "--watch"}
+
+var plainDir string
+
+// plainMuster builds the program as the packages do, so that they share a build cache.
+var plainMuster = sync.OnceValues(func() (path string, err error) {
+	if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return os.Executable()
+	}
+	if plainDir, err = os.MkdirTemp("", "muster"); err != nil {
+		return "", err
+	}
+	path = filepath.Join(plainDir, "muster")
+	build := exec.Command("go", "build", "-trimpath", "-o", path, "../cmd/muster")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return path, build.Run()
+})
 
 // command prepares "muster" or an installed program. It is killed when the
 // test ends, or after five minutes.
 func command(t *testing.T, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
 	if program != "muster" {
 		path = testkit.Program(t, program)
+	} else if !slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(lasting, arg) }) {
+		path, err = plainMuster()
 	}
+	check(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, path, args...)
