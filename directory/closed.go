@@ -40,12 +40,48 @@ func (tx *transaction) keepClosed(existing *tree.Node, draft *schema.Draft) {
 	if existing == nil {
 		existing = tx.deletedClosures[draft.DN.Key()]
 	}
-	switch isNodes := draft.DN.Equal(tx.tree.Nodes); {
-	case existing == nil && !isNodes, draft.First("musterReader") != "":
+	switch startsClosed := draft.DN.Equal(tx.tree.Nodes) || tx.forgetClosedName(draft.DN); {
+	case existing == nil && !startsClosed, draft.First("musterReader") != "":
 	case existing != nil && existing.Has("musterReader") && !tx.tree.IsPrivateAnyway(existing):
 		setAccess(draft, "musterReader", existing.Values("musterReader").Slice()...)
-	case isNodes:
+	case startsClosed:
 		setAccess(draft, "musterReader", tx.tree.Admins.String())
+	}
+}
+
+// rememberClosedName has a service keep the name of a closed instance that leaves, since it will register again.
+func (tx *transaction) rememberClosedName(gone *tree.Node) {
+	d := tx.directory
+	if !gone.Has("musterReader") || !d.rules.IsTransient(gone) || d.member != nil && !d.current.Load().isUpgraded() {
+		return
+	}
+	service := tx.tree.Get(gone.DN.Parent())
+	draft := tx.tree.Schema.Edit(service.Entry)
+	setWithheld(draft, append(service.Values("musterWithheld").Slice(), policy.WithheldName(gone.DN))...)
+	tx.put(service, draft)
+}
+
+// forgetClosedName reports whether the parent had kept that name.
+func (tx *transaction) forgetClosedName(dn schema.DN) bool {
+	if !tx.tree.HasWithheld() {
+		return false
+	}
+	service, name := tx.tree.Get(dn.Parent()), policy.WithheldName(dn)
+	if service == nil || !policy.Withholds(service.Entry, name) {
+		return false
+	}
+	draft := tx.tree.Schema.Edit(service.Entry)
+	setWithheld(draft, slices.DeleteFunc(service.Values("musterWithheld").Slice(), func(what string) bool { return what == name })...)
+	tx.put(service, draft)
+	return true
+}
+
+// setWithheld adds the class with the first value, and removes it with the last.
+func setWithheld(draft *schema.Draft, what ...string) {
+	draft.Set("musterWithheld", what...)
+	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "musterWithholding" })...)
+	if len(what) > 0 {
+		addClass(draft, "musterWithholding")
 	}
 }
 

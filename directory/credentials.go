@@ -35,6 +35,9 @@ func (d *Directory) preparePasswords(ctx context.Context, who Identity, u *updat
 	if u.unhashed = !v.rights.MaySetPassword(u.dn); u.unhashed {
 		return nil // the write path finds the right refusal
 	}
+	if own := v.tree.ByID(who.subject.ID); own != nil && who.subject.Password != "" && !own.Values("userPassword").Contains(who.subject.Password) {
+		return result.Errorf(result.InsufficientAccessRights, "a password that is only kept for a time cannot set another; bind with the new one")
+	}
 	var stored schema.Values
 	if node := v.tree.Get(u.dn); node != nil {
 		stored = node.Values("userPassword")
@@ -124,9 +127,7 @@ func (tx *transaction) retirePasswords(before *tree.Node, draft *schema.Draft, u
 		for _, hash := range removed {
 			kept = append(kept, access.OldPassword(hash, tx.now.Add(u.keepOld)))
 		}
-		if !tx.tree.Schema.IsA(before.First("structuralObjectClass"), "musterAccount") {
-			addClass(draft, "musterCredentials")
-		}
+		addClass(draft, "musterRotation")
 	}
 	if len(kept) > maxPasswords {
 		return result.Errorf(result.ConstraintViolation, "at most %d old passwords can be kept", maxPasswords)

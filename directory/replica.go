@@ -45,6 +45,9 @@ func (d *Directory) settleReplica() error {
 	if p.Replicators, err = d.schema.ParseDN(d.config.ReplicaReplicators); err != nil {
 		return fmt.Errorf("--replicate-replicators: %w", err)
 	}
+	if base.Within(d.layout.Services) {
+		p.Copied = base
+	}
 	d.policy.Store(&p)
 	d.replica = &Replica{directory: d, base: base}
 	return nil

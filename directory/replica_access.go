@@ -9,6 +9,7 @@ import (
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
+	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -19,11 +20,9 @@ import (
 
 // Sight is what a provider that is not Muster allows of an entry.
 type Sight struct {
-	// Hidden is set if an anonymous client does not find it. Else Shown names the attributes that it gets.
-	Hidden bool
-	Shown  []string
-	// Unasked is set if nobody has looked, since NeedsSight said so.
-	Unasked bool
+	// Hidden is set if an anonymous client does not find it. Else it gets Shown, or with All whatever was sent.
+	Hidden, All bool
+	Shown       []schema.Attribute
 	// Lockable is set if the provider may refuse a bind in spite of the right password.
 	Lockable bool
 }
@@ -45,28 +44,48 @@ func (r *Replica) caution() int {
 	return cautionForRights
 }
 
-// NeedsSight reports whether it matters what the provider shows of the entry of that name.
-func (r *Replica) NeedsSight(dn schema.DN) bool {
-	isOpened := dn.Within(r.directory.layout.Services) || dn.Equal(r.directory.Suffix())
-	return r.caution() == cautionEverywhere || r.caution() == cautionOutsideServices && !isOpened
+// heedsSight reports whether the operator has left it to the provider who sees an entry.
+func (r *Replica) heedsSight(entry schema.Entry) bool {
+	isOpened := entry.DN.Within(r.directory.layout.Services) || entry.DN.Equal(r.directory.Suffix())
+	return r.caution() == cautionEverywhere || r.caution() == cautionOutsideServices && !isOpened || r.isDocument(entry)
+}
+
+func (r *Replica) isDocument(entry schema.Entry) bool {
+	return r.directory.current.Load().tree.IsDocument(&tree.Node{Entry: entry})
+}
+
+// hiddenAttributes counts values, since comparing them would take each change on its way for a hidden one.
+func (r *Replica) hiddenAttributes(entry schema.Entry, shown []schema.Attribute) (names []string) {
+	d, surplus := r.directory, map[*schema.AttributeType]int{}
+	typeOf := func(description string) *schema.AttributeType {
+		name, _, _ := strings.Cut(description, ";")
+		return d.schema.AttributeType(name)
+	}
+	for description, values := range entry.Attributes() {
+		surplus[typeOf(description)] += len(slices.DeleteFunc(values.Slice(), policy.IsAnyone)) // which may have been added here
+	}
+	for _, attribute := range shown {
+		surplus[typeOf(attribute.Name)] -= len(attribute.Values)
+	}
+	for t, count := range surplus {
+		if count > 0 && !t.Operational() && !access.IsSecret(t) && !d.rules.IsAdded(t.Name()) && t.Name() != "objectClass" && t.Name() != "musterWithheld" {
+			names = append(names, t.Name())
+		}
+	}
+	return names
 }
 
 // withheld returns the values of an entry's musterWithheld. It comes to the same for
 // the entry as it is sent and as it is stored.
 func (r *Replica) withheld(entry schema.Entry, sight Sight) (what []string) {
 	d := r.directory
-	shown := d.schema.Select(append(slices.Clip(sight.Shown), "1.1"), false)
-	for description := range entry.Attributes() {
-		name, _, _ := strings.Cut(description, ";")
-		t := d.schema.AttributeType(name)
-		if !sight.Unasked && !shown.Names(t) && !t.Operational() && !access.IsSecret(t) && !d.rules.IsAdded(name) &&
-			name != "objectClass" && name != "musterWithheld" && !slices.Contains(what, name) {
-			what = append(what, name)
+	if !sight.All && r.heedsSight(entry) {
+		what = r.hiddenAttributes(entry, sight.Shown)
+		isPlace := func(name string) bool { return name == "host" || name == "ipHostNumber" || name == "musterPort" }
+		isPartOfDocument := what != nil && r.isDocument(entry) // which would pass for the whole
+		if sight.Hidden || isPartOfDocument || entry.DN.Within(d.layout.Services) && slices.ContainsFunc(what, isPlace) {
+			what = []string{policy.WithheldEntry}
 		}
-	}
-	isPlace := func(name string) bool { return name == "host" || name == "ipHostNumber" || name == "musterPort" }
-	if sight.Hidden || entry.DN.Within(d.layout.Services) && slices.ContainsFunc(what, isPlace) {
-		what = []string{policy.WithheldEntry}
 	}
 	if entry.DN.Equal(d.layout.Admins) || entry.DN.Equal(d.layout.Replicators) {
 		what = append(what, policy.WithheldRights)
@@ -107,14 +126,18 @@ func (r *Replica) Followers(changes ReplicaChanges) (names []schema.DN) {
 	return names
 }
 
-// withhold returns an entry with the musterWithheld that a sight calls for.
+// withhold returns an entry with the musterWithheld that a sight calls for. A
+// service's document that the provider shows to all is published.
 func (r *Replica) withhold(entry schema.Entry, sight Sight) schema.Entry {
 	what := r.withheld(entry, sight)
-	if what == nil && !entry.Has("musterWithheld") {
+	publishes := what == nil && entry.DN.Within(r.directory.layout.Services) && !entry.Has("musterReader") && r.isDocument(entry)
+	if what == nil && !publishes && !entry.Has("musterWithheld") {
 		return entry
 	}
 	draft := r.directory.schema.Edit(entry)
-	setAccess(draft, "musterWithheld", what...)
+	if setWithheld(draft, what...); publishes {
+		draft.Set("musterReader", policy.Anyone)
+	}
 	return draft.Entry()
 }
 

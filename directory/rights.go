@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"example.com/muster/internal/memo"
 	"example.com/muster/internal/tree"
@@ -13,6 +14,9 @@ import (
 // rightsAttributes hold the names of accounts and groups, and give them rights.
 var rightsAttributes = []string{"musterReader", "musterOwner", "musterRegistrar", "member", "uniqueMember"}
 
+// namingAttributes adds the one by which an instance is its registrar's.
+var namingAttributes = append(slices.Clip(rightsAttributes), "creatorsName")
+
 // successors holds by key the names that have been given up, with the new name
 // of each entry; the root if it is gone.
 type successors map[string]schema.DN
@@ -22,9 +26,8 @@ type successors map[string]schema.DN
 // whether any name was given up.
 func (tx *transaction) followNames(changes []tree.Change) bool {
 	var (
-		moved      successors
-		naming     = schema.Filter{Kind: schema.Or}
-		hasAccount bool
+		moved  successors
+		naming = schema.Filter{Kind: schema.Or}
 	)
 	for _, c := range changes {
 		if c.Before == nil || c.After != nil && c.After.DN.Equal(c.Before.DN) || !tx.mayHoldRights(c.Before) {
@@ -34,8 +37,7 @@ func (tx *transaction) followNames(changes []tree.Change) bool {
 			moved = successors{}
 		}
 		moved[c.Before.DN.Key()] = cmp.Or(c.After, &tree.Node{}).DN
-		hasAccount = hasAccount || tx.tree.IsAccount(c.Before)
-		for _, name := range rightsAttributes {
+		for _, name := range namingAttributes {
 			naming.Children = append(naming.Children, schema.Filter{Kind: schema.Equality, Attribute: name, Value: c.Before.DN.String()})
 		}
 	}
@@ -43,9 +45,6 @@ func (tx *transaction) followNames(changes []tree.Change) bool {
 		return false
 	}
 	concerned := slices.Collect(tx.tree.Candidates(tx.tree.Suffix, schema.WholeSubtree, naming).All)
-	if hasAccount { // no index has creatorsName
-		concerned = append(concerned, tx.subtree(&tree.Node{Entry: schema.Entry{DN: tx.tree.Services}})...)
-	}
 	tx.redirect(concerned, func(dn schema.DN) (schema.DN, bool) {
 		to, found := moved[dn.Key()]
 		return to, found
@@ -80,8 +79,8 @@ func (tx *transaction) redirect(nodes []*tree.Node, successor func(schema.DN) (t
 			continue
 		}
 		names := rightsAttributes
-		if tx.directory.rules.IsTransient(node) { // a registrar's instance is its own by this
-			names = append(slices.Clip(names), "creatorsName")
+		if tx.directory.rules.IsTransient(node) {
+			names = namingAttributes
 		}
 		var draft *schema.Draft
 		for _, name := range names {
@@ -133,29 +132,56 @@ func (tx *transaction) orPlaceholder(node *tree.Node, attribute string, values [
 	return values
 }
 
-// Named returns those of the names that exist, for a subject that is to grant
-// them a right on target. It need not be able to read accounts and groups.
-func (d *Directory) Named(who Identity, target string, names ...string) (found []string, err error) {
+// Named returns those of the names that are in use, for a subject that is to
+// grant them a right on target. It need not be able to read accounts and groups.
+// If since is a CSN, a name that has passed to another entry after it is left out.
+func (d *Directory) Named(who Identity, target, since string, names []string) (found []string, err error) {
 	snapshot, err := d.ready()
 	if err != nil {
 		return nil, err
 	}
-	rights := d.rights(snapshot.tree, who)
+	g := guard{directory: d, who: who, snapshot: snapshot, rights: d.rights(snapshot.tree, who)}
 	at, err := d.ParseDN(target)
-	if err = cmp.Or(rights.CheckBound(), err); err != nil {
+	if err = cmp.Or(g.rights.CheckBound(), err); err != nil {
 		return nil, err
 	}
-	if !rights.MayGrant(at) {
-		return nil, result.Errorf(result.InsufficientAccessRights, "%s may not grant rights on %s: that takes musterOwner", rights.DN(), at)
+	if !g.rights.MayGrant(at) {
+		return nil, result.Errorf(result.InsufficientAccessRights, "%s may not grant rights on %s: that takes musterOwner", g.rights.DN(), at)
+	}
+	isNamesake, err := g.namesakesSince(since)
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range names {
-		dn, err := d.ParseDN(name)
-		if err != nil {
-			return nil, err
-		}
-		if node := snapshot.tree.Get(dn); node != nil && rights.MayName(node) {
+		dn, _ := d.ParseDN(name) // the root for what is no name, which nobody has
+		node := snapshot.tree.Get(dn)
+		if node != nil && g.rights.MayName(node) && !isNamesake(node) {
 			found = append(found, node.DN.String())
+		} else if node == nil && (dn.Equal(d.admin) || !dn.IsRoot() && !dn.Within(d.Suffix())) { // no entry here can have these
+			found = append(found, name)
 		}
 	}
 	return found, nil
+}
+
+// namesakesSince returns the test of whether an entry has got its name after a CSN, which may be empty for now.
+func (g *guard) namesakesSince(csn string) (func(*tree.Node) bool, error) {
+	if csn == "" {
+		return func(*tree.Node) bool { return false }, nil
+	}
+	revision, isLogged, err := g.directory.store.RevisionAt(csn)
+	if err != nil {
+		return nil, err
+	}
+	if !isLogged {
+		first, err := g.directory.store.FirstRevision()
+		if err != nil {
+			return nil, err
+		}
+		revision, isLogged = 0, first == 2 // nothing has been trimmed, so it is from the first revision
+	}
+	return func(node *tree.Node) bool {
+		isYounger := strings.TrimSuffix(node.First("createTimestamp"), "Z") > timeOfCSN(csn)
+		return g.departures.firstFrom(node.DN, revision+1) != "" || !isLogged && isYounger
+	}, g.readDepartures(revision + 1)
 }

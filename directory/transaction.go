@@ -124,6 +124,7 @@ func (tx *transaction) removeSubtree(root *tree.Node) {
 			tx.deletedClosures[node.DN.Key()] = node
 		}
 	}
+	tx.rememberClosedName(root)
 }
 
 func (tx *transaction) subtree(root *tree.Node) []*tree.Node {

@@ -60,6 +60,9 @@ func (d *Directory) announcePrivacy(t *tree.Tree) {
 	const mostNamed = 50
 	var documents, accounts, credentials int
 	say := func(what, command string, details ...slog.Attr) {
+		if d.replica != nil {
+			what += " (share what is copied at the provider)"
+		}
 		d.config.Logger.LogAttrs(context.Background(), slog.LevelWarn, what, append(details, slog.String("share", command))...)
 	}
 	for node := range t.All {

@@ -15,8 +15,10 @@ func TestAReplicaBelowAClosedNamespaceIsClosed(t *testing.T) {
 	s.admin("ldapsearch", "", "-b", keys).want(0, "192.0.2.3")
 	s.anonymous("ldapsearch", "", "-b", suffix).want(0).without("vault")
 	s.consumerAwaitName("k1.keys.vault", false)
+	provider.admin("ldapmodify", leakModify(keys, "musterRequires", "inner.vault advisory")).want(0)
 	provider.muster("", "open", "vault").want(0)
 	s.consumerAwaitName("k1.keys.vault", true)
+	s.anonymous("ldapsearch", "", "-b", keys).want(0, "hidden.invalid advisory").without("inner")
 	provider.muster("", "close", "vault").want(0)
 	s.consumerAwaitName("k1.keys.vault", false)
 }
@@ -34,14 +36,16 @@ func TestAReplicaShowsWhatSlapdShows(t *testing.T) {
 	const secret = "ou=secret," + services
 	p := consumerStartSlapd(t, `access to dn.subtree="`+secret+`" by * none
 access to filter=(musterTag=hidden) by * none
-access to attrs=musterMeta by * none
+access to attrs=musterMeta val.regex="^a=" by * none
 access to dn.subtree="`+services+`" by * read
 access to * by * none
 `)
 	p.change("dn: " + secret + "\nobjectClass: organizationalUnit\n\ndn: cn=db," + secret + "\nobjectClass: musterService\n\n" +
-		consumerInstance("d1", "cn=db,"+secret) + consumerInstance("shown", consumerWeb, "musterMeta: a=WORD") + consumerInstance("unseen", consumerWeb, "musterTag: hidden"))
+		consumerInstance("d1", "cn=db,"+secret) + consumerInstance("shown", consumerWeb, "musterMeta: a=WORD", "musterMeta: v=1") + consumerInstance("unseen", consumerWeb, "musterTag: hidden"))
+	p.change("dn: cn=client," + consumerWeb + "\nobjectClass: musterConfig\n\ndn: cn=keys," + secret + "\nobjectClass: musterConfig\n\n")
 	flags := consumerFlags(t, p.url)
 	s := consumerServe(t, flags)
+	s.anonymous("ldapsearch", "", "-b", "cn=client,"+consumerWeb).want(0)
 	wantHidden := func(words ...string) {
 		t.Helper()
 		s.anonymous("ldapsearch", "", "-b", services).want(0).without(words...)
@@ -72,6 +76,7 @@ access to * by * none
 	s.stop()
 	s = serveData(t, s.data, append(flags, "--anonymous", "services")...)
 	s.consumerAwaitName("d1.db.secret", true)
+	s.anonymous("ldapsearch", "", "-b", services).want(0, "cn=client").without("cn=keys")
 	s.stop()
 	p.kill()
 	s = serveData(t, s.data, flags...)

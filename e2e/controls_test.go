@@ -336,7 +336,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 			backupOID:       {backupFirstLine(c.do(diffExtended(backupOID, diffInt(0x02, 0))).value), "muster backup 3"},
 
 			ldapwire.NodeOID:  nodeProof(c),
-			ldapwire.NamedOID: {c.do(diffExtended(ldapwire.NamedOID, diffTLV(0x04, suffix), diffText(diffAda), diffTLV(0x04, ""))).value, `["` + diffAda + `"]`},
+			ldapwire.NamedOID: {c.do(diffExtended(ldapwire.NamedOID, diffTLV(0x04, suffix), diffTLV(0x04, ""), diffText(diffAda))).value, `["` + diffAda + `"]`},
 			ldapwire.PurgeOID: purgeProof(s, c),
 			ldapwire.ProofOID: {c.do(diffExtended(ldapwire.ProofOID, diffTLV(0x04, "challenge"))).value,
 				ldapwire.Proof(readFile(t, filepath.Join(s.data, "admin.key")), "challenge", net.TCPAddrFromAddrPort(netip.MustParseAddrPort(s.LDAP)))},

@@ -63,6 +63,22 @@ func TestClosedStaysClosed(t *testing.T) {
 	s.muster("", "open", "inner.vault").want(0, "only to those who may read ou=vault")
 }
 
+func TestARevertOpensNothingAndGivesANamesakeNothing(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--load", rolesFile)
+	const moved, group = "cn=u," + vault, "cn=night-shift,ou=groups," + suffix
+	s.addEntries(registryLDIF("u", "musterOwner: "+accountDN("operator"), "musterOwner: "+accountDN("bob")))
+	before := s.revision()
+	s.admin("ldapmodrdn", "", "-s", vault, registryDN("u"), "cn=u").want(0)
+	s.admin("ldapdelete", "", moved, accountDN("operator")).want(0)
+	s.muster("", "account", "add", "operator", "--no-password").want(0)
+	s.muster("", "revert", moved, before).want(0)
+	s.anonymous("ldapsearch", "", "-b", registryDN("u")).want(32)
+	s.admin("ldapsearch", "", "-b", registryDN("u"), "musterOwner").want(0, "uid=bob").without("uid=operator")
+	s.muster("", "revert", group, before).want(0)
+	s.admin("ldapsearch", "", "-b", group).want(0, "cn=operators").without("uid=operator")
+}
+
 func TestFilesFromPrivateDocumentsAreTheOwnersAlone(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "--load", rolesFile)
@@ -125,6 +141,9 @@ func TestChangingAPasswordEndsWhatUsedTheOld(t *testing.T) {
 	s.anonymous("ldapwhoami", "", "-D", accountDN("bob"), "-w", second).want(0)
 	s.as("bob", "ldapwhoami", "").want(0)
 
+	_, err = changer.PasswordModify(ldap.NewPasswordModifyRequest("", "", "stolen"))
+	requireCode(t, "a change by the old password", err, 50)
+	check(t, changer.Bind(accountDN("bob"), second))
 	_, err = changer.PasswordModify(ldap.NewPasswordModifyRequest("", "", "third"))
 	check(t, err)
 	if describe(other, own, "too late") == nil || isSignedIn() {

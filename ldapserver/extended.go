@@ -104,7 +104,7 @@ func (op *operation) findNamed() error {
 	if err != nil {
 		return err
 	}
-	found, err := op.conn.directory.Named(op.who, words[0], words[1:]...)
+	found, err := op.conn.directory.Named(op.who, words[0], words[1], strings.Split(words[2], "\x00"))
 	if err != nil {
 		return err
 	}

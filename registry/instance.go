@@ -99,7 +99,9 @@ func (p *parsedValues) read(i *Instance, attribute, value string) {
 	case "musterTag":
 		i.Tags = extend(i.Tags, p.tags.Get(value, func(tag string) []string { return []string{strings.ToLower(tag)} }))
 	case "musterMeta":
-		i.Meta = append(i.Meta, policy.WithoutCredentials(attribute, value))
+		if shown := policy.WithoutCredentials(attribute, value); shown != "" {
+			i.Meta = append(i.Meta, shown)
+		}
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // musterFacts lists, one a line, what stored entries and other servers rely on.
-// Only MAY can grow: a further MUST would refuse old entries.
+// Not even MAY can grow: the commands of a release refuse a server whose classes differ from theirs.
 func musterFacts(t *testing.T) []string {
 	definitions, err := Expand(Split("muster.schema", MusterFile()))
 	if err != nil {
@@ -44,7 +44,12 @@ func TestMusterSchemaOnlyGrows(t *testing.T) {
 		}
 	}
 	for _, fact := range facts {
-		if !slices.Contains(frozen, fact) {
+		class, _, isMay := strings.Cut(fact, " MAY ")
+		switch {
+		case slices.Contains(frozen, fact):
+		case isMay && strings.Contains(string(text), "NAME '"+class+"'"):
+			t.Errorf("put a new attribute in a new auxiliary class: %s", fact)
+		default:
 			t.Errorf("append to %s: %s", path, fact)
 		}
 	}

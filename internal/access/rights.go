@@ -36,13 +36,15 @@ type Policy struct {
 	Anonymous Anonymous
 	// Admins and Replicators, unless they are the root, name a further account or group with those rights.
 	Admins, Replicators schema.DN
+	// Copied is the base of a replica within ou=services, or the root. What its provider has closed outside it is not known.
+	Copied schema.DN
 }
 
 // Rights are a subject's rights in one tree. They are not safe for concurrent use.
 type Rights struct {
-	tree      *tree.Tree
-	anonymous Anonymous
-	subject   Subject
+	tree    *tree.Tree
+	policy  *Policy
+	subject Subject
 	// names holds the keys of the subject and of all its groups.
 	names             map[string]bool
 	admin, replicator bool
@@ -61,7 +63,7 @@ func For(t *tree.Tree, subject Subject, p *Policy) *Rights { return new(Rights).
 
 // Become is For without an allocation.
 func (r *Rights) Become(t *tree.Tree, subject Subject, p *Policy) *Rights {
-	*r = Rights{tree: t, anonymous: p.Anonymous}
+	*r = Rights{tree: t, policy: p}
 	if subject.Superuser {
 		r.subject, r.admin = subject, true
 		return r
@@ -158,13 +160,13 @@ func (r *Rights) MayRead(node *tree.Node) bool {
 	case !plain && policy.Withholds(node.Entry, policy.WithheldEntry):
 		return r.isSelf(node) || r.IsGranted(node)
 	case !plain && t.IsDocument(node):
-		return policy.Lists(node.Entry, policy.Anyone) && (r.isBound() || r.anonymous != AnonymousNone) || r.IsGranted(node)
+		return policy.Lists(node.Entry, policy.Anyone) && (r.isBound() || r.policy.Anonymous != AnonymousNone) || r.IsGranted(node)
 	case node.DN.Within(t.Services) || node.DN.Equal(t.Suffix):
-		return r.isBound() || r.anonymous != AnonymousNone
+		return r.isBound() || r.policy.Anonymous != AnonymousNone
 	case r.isPrivate(node):
 		return r.isSelf(node) || r.IsGranted(node)
 	}
-	return r.isBound() || r.anonymous == AnonymousAll
+	return r.isBound() || r.policy.Anonymous == AnonymousAll
 }
 
 // isPrivate picks out accounts, groups and what lies among them or among documents.
@@ -173,7 +175,7 @@ func (r *Rights) isPrivate(node *tree.Node) bool {
 	if t.Shares(parent) != nil {
 		return true
 	}
-	return r.anonymous != AnonymousAll &&
+	return r.policy.Anonymous != AnonymousAll &&
 		(parent.Within(t.Accounts) || parent.Within(t.Groups) || parent.Within(t.Config) || t.IsAccount(node) || node.IsGroup())
 }
 
@@ -267,7 +269,7 @@ func (r *Rights) Absent(dn schema.DN) error {
 	switch {
 	case !dn.Within(r.tree.Suffix):
 		refusal.Message = "this server holds only names below " + r.tree.Suffix.String()
-	case !r.isBound() && r.anonymous != AnonymousAll:
+	case !r.isBound() && r.policy.Anonymous != AnonymousAll:
 		refusal.Message += " that can be read without a bind"
 	}
 	for above := dn.Parent(); above.Within(r.tree.Suffix); above = above.Parent() {

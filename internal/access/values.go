@@ -44,6 +44,8 @@ func (r *Rights) Redact(entry schema.Entry, isWriter bool) schema.Entry {
 	}
 	if isWithheld && !isWriter && !r.IsGranted(&tree.Node{Entry: entry}) {
 		entry = policy.WithoutWithheld(entry, entry)
+	} else if isWithheld && !isWriter { // which may name a closed instance
+		entry = policy.WithoutWithheld(entry, schema.Entry{})
 	}
 	return entry
 }
@@ -71,7 +73,9 @@ func (r *Rights) hidesService(name string) bool {
 	if known || len(name) > longestName {
 		return hidden
 	}
-	hidden = slices.ContainsFunc(r.tree.Spellings(r.tree.Schema, name), func(dn schema.DN) bool {
+	spellings := r.tree.Spellings(r.tree.Schema, name)
+	isKnown := func(dn schema.DN) bool { return dn.Within(r.policy.Copied) || r.tree.Get(dn) != nil }
+	hidden = spellings != nil && !slices.ContainsFunc(spellings, isKnown) || slices.ContainsFunc(spellings, func(dn schema.DN) bool {
 		node := r.tree.Get(dn)
 		return !r.MayEnter(dn) || node != nil && !r.tree.IsDocument(node) && !r.MayRead(node)
 	})

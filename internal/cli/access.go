@@ -51,7 +51,12 @@ func (t accessTarget) is(containers ...string) bool {
 
 // isPrivate reports whether the target, or what it holds, is private without any musterReader.
 func (t accessTarget) isPrivate() bool {
-	return t.isDocument || t.is("ou=config") || len(t.readers) == 0 && t.is("ou=accounts", "ou=groups")
+	return t.isDocument || t.is("ou=config") || len(t.readers) == 0 && (t.is("ou=accounts", "ou=groups") || t.isIdentity())
+}
+
+func (t accessTarget) isIdentity() bool {
+	_, parent, _ := strings.Cut(t.DN, ",")
+	return strings.EqualFold(parent, "ou=accounts,"+t.conn.Suffix) || strings.EqualFold(parent, "ou=groups,"+t.conn.Suffix)
 }
 
 func (t accessTarget) change(attribute string, add, remove []string) error {
@@ -110,8 +115,8 @@ func (o *openCommand) Run(c *console) error {
 			outcome, err = "is published", t.change("musterReader", []string{policy.Anyone}, nil)
 		case t.is("ou=config"):
 			return errors.New("documents are published one by one; to share them all with somebody, run: muster grant reader WHO ou=config")
-		case t.is("ou=accounts", "ou=groups"):
-			outcome, err = "has no readers; what it holds is private", t.change("musterReader", nil, t.readers)
+		case t.is("ou=accounts", "ou=groups") || t.isIdentity():
+			outcome, err = "has no readers; accounts and groups are private, and shared by muster grant reader", t.change("musterReader", nil, t.readers)
 		default:
 			err = t.change("musterReader", nil, t.readers)
 		}
@@ -135,7 +140,8 @@ func (t accessTarget) release(c *console) error {
 	request := ldap.SearchRequest{BaseDN: t.DN, Scope: ldap.ScopeWholeSubtree, Filter: "(musterWithheld=*)", Attributes: []string{"musterWithheld"}}
 	err := t.conn.Each(c.ctx, request, func(entry *ldap.Entry) error {
 		kept := slices.DeleteFunc(entry.GetAttributeValues("musterWithheld"), func(what string) bool {
-			return what != policy.WithheldBind && (what != policy.WithheldRights || entry.DN == t.DN)
+			isClosedName := strings.Contains(what, " ")
+			return !isClosedName && what != policy.WithheldBind && (what != policy.WithheldRights || entry.DN == t.DN)
 		})
 		records = append(records, ldif.Record{Operation: schema.Operation{Kind: schema.Modify, DN: entry.DN, Modifications: []schema.Modification{
 			{Kind: schema.ReplaceValues, Attribute: schema.Attribute{Name: "musterWithheld", Values: kept}},

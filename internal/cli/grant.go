@@ -27,6 +27,9 @@ func (g *grantCommand) Run(c *console) error {
 			return err
 		}
 		if g.Role == "reader" && len(t.readers) == 0 && !t.isPrivate() {
+			if above := t.closedAncestor(); above != "" {
+				return fmt.Errorf("%s is closed only as a part of %s: grant the right there, or narrow it first with muster close", g.Target, above)
+			}
 			return fmt.Errorf("%s is not closed, and a reader would close it to all others, in DNS too; if that is meant, first run: %s",
 				g.Target, textfile.ShellLine("muster", "close", g.Target))
 		}

@@ -55,6 +55,12 @@ func (r *revertCommand) plan(c *console, conn *client.Conn) (reconcile.Plan, err
 		return reconcile.Plan{}, err
 	}
 	last, err := lineage.Last(c.ctx)
+	if err == nil && lineage.Present == nil {
+		last, err = reconcile.WithoutDeparted(conn, last, nil, "musterOwner", "musterRegistrar", "musterReader", "member", "uniqueMember")
+	}
+	if err == nil {
+		past, err = reconcile.WithoutDeparted(conn, past, lineage.Present, "member", "uniqueMember")
+	}
 	if err != nil {
 		return reconcile.Plan{}, err
 	}

@@ -112,16 +112,25 @@ func (c *Conn) One(what string, candidates []string, attributes ...string) (*lda
 	return found[0], nil
 }
 
-// Grantee is like One for one or two accounts or groups, which an owner of target need not be able to read.
-func (c *Conn) Grantee(what string, candidates []string, target string) (string, error) {
+// Grantee is like One for accounts or groups, which an owner of target need not be able to read.
+func (c *Conn) Grantee(what string, candidates []string, target string) (name string, err error) {
 	var found []string
 	if !c.Anonymous {
-		answer, err := c.ask(ldapwire.NamedOID, target, candidates[0], cmp.Or(candidates[1:]...))
-		if err = cmp.Or(err, json.Unmarshal(answer, &found)); err != nil {
+		if found, err = c.Named(target, "", candidates); err != nil {
 			return "", err
 		}
 	}
 	return cmp.Or(found...), c.checkOne(what, candidates, found)
+}
+
+// Named returns those of the names that are in use, for an owner of target. With
+// a CSN, it leaves out those that have passed to another entry since.
+func (c *Conn) Named(target, csn string, names []string) (found []string, err error) {
+	answer, err := c.ask(ldapwire.NamedOID, target, csn, strings.Join(names, "\x00"))
+	if err == nil {
+		err = json.Unmarshal(answer, &found)
+	}
+	return found, err
 }
 
 func (c *Conn) checkOne(what string, candidates, found []string) error {

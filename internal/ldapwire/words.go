@@ -17,8 +17,8 @@ const (
 	ClusterOID = "2.25.76924307862682362198165508470169258123.3.2"
 	// NodeOID stores or reads a machine's facts or catalog.
 	NodeOID = "2.25.76924307862682362198165508470169258123.3.3"
-	// NamedOID takes an entry, then two names that may be empty, and answers with those
-	// that exist. It is for an owner of the entry, who may not be able to read accounts.
+	// NamedOID takes an entry, a CSN that may be empty, and names with NUL between them, and answers with
+	// those that are in use. It is for an owner of the entry, who may not be able to read accounts.
 	NamedOID = "2.25.76924307862682362198165508470169258123.3.4"
 	// PurgeOID takes entryUUIDs with spaces between them, and purges their history.
 	PurgeOID = "2.25.76924307862682362198165508470169258123.3.5"

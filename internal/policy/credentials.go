@@ -18,7 +18,7 @@ func MayHoldCredentials(attribute string) bool {
 	return false
 }
 
-// WithoutCredentials returns a value as it is shown to those who may not write its entry.
+// WithoutCredentials returns a value as it is shown to those who may not write its entry; "" if it is not.
 func WithoutCredentials(attribute, value string) string {
 	switch attribute {
 	case "musterEndpoint", "musterCheck":
@@ -29,13 +29,30 @@ func WithoutCredentials(attribute, value string) string {
 		if strings.HasPrefix(value, ImportedPrefix) {
 			return cleanRecord(value)
 		}
-		fallthrough
-	case "musterMeta", "labeledURI":
-		if strings.ContainsAny(value, "@?;#") && strings.Contains(value, "://") {
-			return uriInText.ReplaceAllStringFunc(value, cleanURI)
+		return cleanText(value)
+	case "musterMeta":
+		if key, _, _ := strings.Cut(value, "="); isSecretKey(key) {
+			return ""
 		}
+		return cleanText(value)
+	case "labeledURI":
+		return cleanText(value)
 	}
 	return value
+}
+
+// isSecretKey is narrower than isSecretName: metadata is meant to be published, and often describes credentials.
+func isSecretKey(key string) bool {
+	return slices.ContainsFunc([]string{"password", "passwd", "secret", "token", "apikey", "api_key", "api-key"}, func(end string) bool {
+		return len(key) >= len(end) && strings.EqualFold(key[len(key)-len(end):], end)
+	})
+}
+
+func cleanText(text string) string {
+	if strings.ContainsAny(text, "@?;#") && strings.Contains(text, "://") {
+		return uriInText.ReplaceAllStringFunc(text, cleanURI)
+	}
+	return text
 }
 
 var (
@@ -43,6 +60,8 @@ var (
 	// userinfo is found in a URI within another too, as in jdbc:mysql://USER:PASSWORD@HOST.
 	// It passes over the parameters in jdbc:sqlserver://HOST;user=NAME@DOMAIN.
 	userinfo = regexp.MustCompile(`://([^/?#;]*(;[^/?#=]*)?|[^/?#;:]*:[^/?#;]*[^/?#;0-9][^/?#;]*;[^/?#]*)@`)
+	// unescapedUserinfo has a password with / ? or #. What follows the colon is no port, or a port follows the @.
+	unescapedUserinfo = regexp.MustCompile(`://[^/?#;:@\[]*:(\d*[^\d/?#;,].*@|.*@([^/?#;@]*:\d+([/?#;]|$)))`)
 	// bareUserinfo is that of jdbc:oracle:thin:USER/PASSWORD@HOST and sip:USER:PASSWORD@HOST.
 	bareUserinfo = regexp.MustCompile(`(?i)(jdbc:oracle:\w+:)[^@]+@|(\bsips?:)[^:@]+:[^@]*@`)
 	// parameter is one of a query, whose value may hold a semicolon, or else one after a semicolon.
@@ -59,7 +78,8 @@ func isSecretName(name string) bool {
 
 // cleanURI drops the user too, since a token is often written in that place.
 func cleanURI(uri string) string {
-	uri = bareUserinfo.ReplaceAllString(userinfo.ReplaceAllLiteralString(uri, "://"), "$1$2@")
+	uri = unescapedUserinfo.ReplaceAllString(userinfo.ReplaceAllLiteralString(uri, "://"), "://$2")
+	uri = bareUserinfo.ReplaceAllString(uri, "$1$2@")
 	var (
 		kept strings.Builder
 		done int

@@ -20,6 +20,9 @@ func TestWithoutCredentials(t *testing.T) {
 		{"musterEndpoint", "probe=http://:9115/?target=redis%3A%2F%2F%3AWORD%40h&module=a", "probe=http://:9115/?module=a"},
 		{"musterEndpoint", "db=tcp://:1 password=WORD scope=internal", "db=tcp://:1 scope=internal"},
 		{"musterMeta", "dsn=postgres://u:WORD@h/x", "dsn=postgres://h/x"},
+		{"musterMeta", "db_Password=WORD", ""},
+		{"description", "at postgres://app:SEC/R#E?T@db/x", "at postgres://db/x"},
+		{"musterEndpoint", "db=amqp://app:12/WORD@:5672/", "db=amqp://:5672/"},
 		{"labeledURI", "https://u:WORD@wiki/ The runbook", "https://wiki/ The runbook"},
 		{"description", `imported:curator {"id":"a","Name":"b","payload":{"x":"WORD"},"other":"WORD"}`, `imported:curator {"Name":"b","id":"a"}`},
 		{"description", `imported:consul {"id":"a","check":{"header":{"X":["WORD"]}}`, "imported:consul"},
@@ -35,7 +38,7 @@ func TestValuesWithoutCredentialsStayAsTheyAre(t *testing.T) {
 	for attribute, values := range map[string][]string{
 		"musterEndpoint": {"token=http://:80/a@b?keyspace=x&passive=1  scope=internal", "mail=mailto:ops@example.net", "m=http://:1/?a;b#c"},
 		"musterCheck":    {"http:///healthz  expect=token"},
-		"musterMeta":     {"owner=ops@example.net", "auth=oauth"},
+		"musterMeta":     {"owner=ops@example.net", "auth=oauth", "token_url=http://h:80/a@b", "dsn=jdbc:mysql://h:1,i:2/x?user=a@b"},
 		"description":    {"Ask ops@example.net; see https://wiki/?page=1", `imported:nerve {"port":1,"host":"a"}`},
 	} {
 		for _, value := range values {

@@ -40,6 +40,11 @@ const (
 	WithheldBind = "bind"
 )
 
+// WithheldName returns the value by which a service remembers that an instance, which has left, was closed.
+func WithheldName(instance schema.DN) string {
+	return "instance " + strings.ToLower(instance.RDN()[0].Values[0])
+}
+
 // Withholds reports whether an entry's musterWithheld has that value.
 func Withholds(entry schema.Entry, what string) bool {
 	return entry.Values("musterWithheld").Contains(what)

@@ -104,11 +104,8 @@ func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []s
 		case name == "entryCSN" || !registry.IsDeclared(name) || name == "musterWithheld" || name == "musterReader" && keepsReaders:
 		case isSecret(p.schema, name): // a file under version control has none, and must not wipe them
 		case name == "objectClass":
-			if keepsReaders || stored.GetAttributeValue("musterWithheld") != "" {
+			if kept = append(kept, "musterWithholding", "musterRotation"); keepsReaders {
 				kept = append(kept, "musterAccess")
-			}
-			if stored.GetAttributeValue("musterOldPassword") != "" {
-				kept = append(kept, "musterCredentials")
 			}
 			fallthrough
 		default:

@@ -9,6 +9,7 @@ import (
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/client"
 	"example.com/muster/ldif"
 	"example.com/muster/registry"
 	"example.com/muster/schema"
@@ -28,11 +29,23 @@ func Revert(s *schema.Schema, present, last, past *ldap.Entry) (Plan, error) {
 	if (storedEntry{Entry: past}).isLeased() || present != nil && (storedEntry{Entry: present}).isLeased() {
 		return Plan{}, errors.New("the entry is leased, so it is left to whoever registers it")
 	}
-	plan, err := between(s, present, past, func(name string) bool { return registry.IsDeclared(name) || name == "musterDisabled" })
-	if err != nil || present == nil || len(plan.Changes) == 0 {
+	counts := func(name string) bool { return registry.IsDeclared(name) || name == "musterDisabled" }
+	if present == nil && last.DN == past.DN {
+		return between(s, nil, past, counts)
+	}
+	plan, err := between(s, last, past, counts)
+	if err != nil || len(plan.Changes) == 0 {
 		return plan, err
 	}
-	plan.Changes[0].Controls = storedEntry{Entry: present}.change(schema.Modify).Controls
+	if present != nil {
+		plan.Changes[0].Controls = storedEntry{Entry: present}.change(schema.Modify).Controls
+	} else { // it comes back where it last was, and so keeps any closure there as it moves
+		add, err := between(s, nil, last, counts)
+		if err != nil {
+			return plan, err
+		}
+		plan.Changes = append(add.Changes, plan.Changes...)
+	}
 	// Single values cannot be deleted from an attribute that has no equality rule.
 	modify := &plan.Changes[len(plan.Changes)-1]
 	var replacements []schema.Modification
@@ -50,22 +63,53 @@ var rights = []string{"musterOwner", "musterRegistrar", "musterReader", "musterW
 
 // withRightsOf keeps a revert from opening what has been closed since, or bringing back a revoked right.
 func withRightsOf(last, past *ldap.Entry) *ldap.Entry {
-	isRight := func(a *ldap.EntryAttribute) bool { return slices.Contains(rights, a.Name) }
-	merged := &ldap.Entry{DN: past.DN}
-	for _, attribute := range past.Attributes {
-		if attribute.Name == "objectClass" && slices.Contains(last.GetAttributeValues("objectClass"), "musterAccess") {
-			attribute = ldap.NewEntryAttribute(attribute.Name, append(without(attribute.Values, []string{"musterAccess"}), "musterAccess"))
-		}
-		if !isRight(attribute) {
-			merged.Attributes = append(merged.Attributes, attribute)
+	classes := without(past.GetAttributeValues("objectClass"), []string{"musterWithholding", "musterRotation"})
+	for _, class := range last.GetAttributeValues("objectClass") {
+		if (class == "musterAccess" || class == "musterWithholding" || class == "musterRotation") && !slices.Contains(classes, class) {
+			classes = append(classes, class)
 		}
 	}
-	for _, attribute := range last.Attributes {
-		if isRight(attribute) {
-			merged.Attributes = append(merged.Attributes, attribute)
-		}
+	merged := withValues(past, "objectClass", classes)
+	for _, name := range rights {
+		merged = withValues(merged, name, last.GetAttributeValues(name))
 	}
 	return merged
+}
+
+// withValues returns a copy of an entry with other values for one attribute.
+func withValues(entry *ldap.Entry, name string, values []string) *ldap.Entry {
+	attributes := slices.DeleteFunc(slices.Clone(entry.Attributes), func(a *ldap.EntryAttribute) bool { return a.Name == name })
+	if len(values) > 0 {
+		attributes = append(attributes, ldap.NewEntryAttribute(name, values))
+	}
+	return &ldap.Entry{DN: entry.DN, Attributes: attributes}
+}
+
+// WithoutDeparted returns a past version less the members and grantees whose
+// accounts or groups have gone since, so that a namesake gets nothing from a revert.
+// Those that the present entry, which may be nil, lists are not in question.
+func WithoutDeparted(conn *client.Conn, version, present *ldap.Entry, attributes ...string) (*ldap.Entry, error) {
+	for _, attribute := range attributes {
+		values := version.GetAttributeValues(attribute)
+		returning := without(values, cmp.Or(present, &ldap.Entry{}).GetAttributeValues(attribute))
+		if len(returning) == 0 {
+			continue
+		}
+		held, err := conn.Named(version.DN, version.GetAttributeValue("entryCSN"), returning)
+		if err != nil {
+			return nil, err
+		}
+		held = append(without(values, returning), held...)
+		switch {
+		case len(held) > 0 || attribute == "musterOwner" || attribute == "musterRegistrar":
+		case attribute == "musterReader":
+			held = []string{conn.GroupDN("admins")}
+		default: // a group needs a member
+			held = []string{version.DN}
+		}
+		version = withValues(version, attribute, held)
+	}
+	return version, nil
 }
 
 func between(s *schema.Schema, from, to *ldap.Entry, counts func(attribute string) bool) (Plan, error) {

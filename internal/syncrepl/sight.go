@@ -82,11 +82,6 @@ func isPassing(refusal error) bool {
 	return code == result.Busy || code == result.Unavailable || code == result.Other
 }
 
-// needsSight is false for a consumer that is anonymous itself, and so gets nothing else.
-func (s *stream) needsSight(dn schema.DN) bool {
-	return s.provider.BindDN != "" && s.replica.NeedsSight(dn)
-}
-
 // addSights completes the pending entries of a provider that is not Muster.
 func (s *stream) addSights(ctx context.Context) error {
 	if s.pending.Derived {
@@ -114,20 +109,17 @@ func (s *stream) addSights(ctx context.Context) error {
 	return err
 }
 
-func (s *stream) sightsOf(ctx context.Context, names []schema.DN) ([]directory.Sight, error) {
-	var looked []directory.Sight
-	for some := range slices.Chunk(slices.DeleteFunc(slices.Clone(names), func(dn schema.DN) bool { return !s.needsSight(dn) }), looksAtOnce) {
-		more, err := s.look(ctx, some)
-		if err != nil {
-			return nil, fmt.Errorf("cannot ask what anonymous clients see: %w", err)
+func (s *stream) sightsOf(ctx context.Context, names []schema.DN) (sights []directory.Sight, err error) {
+	for some := range slices.Chunk(names, looksAtOnce) {
+		more := slices.Repeat([]directory.Sight{{All: true}}, len(some))
+		if s.provider.BindDN != "" { // else the consumer has got nothing but what anyone does
+			if more, err = s.look(ctx, some); err != nil {
+				return nil, fmt.Errorf("cannot ask what anonymous clients see: %w", err)
+			}
 		}
-		looked = append(looked, more...)
+		sights = append(sights, more...)
 	}
-	sights := make([]directory.Sight, len(names))
-	for i, dn := range names {
-		if sights[i].Unasked = !s.needsSight(dn); !sights[i].Unasked {
-			sights[i], looked = looked[0], looked[1:]
-		}
+	for i := range sights {
 		sights[i].Lockable = s.lockable
 	}
 	return sights, nil
@@ -152,7 +144,7 @@ func (c *connection) look(names []schema.DN) ([]directory.Sight, error) {
 	sights, first := make([]directory.Sight, len(names)), c.lastID+1
 	for i, dn := range names {
 		sights[i].Hidden = true
-		if _, err := c.send(searchRequest(dn.String(), schema.BaseObject, true, "*") + controls("")); err != nil {
+		if _, err := c.send(readRequest(dn.String(), "*") + controls("")); err != nil {
 			return nil, err
 		}
 	}
@@ -165,10 +157,7 @@ func (c *connection) look(names []schema.DN) ([]directory.Sight, error) {
 		case m.kind == ended:
 			unanswered--
 		case m.kind == changed:
-			sights[i].Hidden = false
-			for _, attribute := range m.entry.Attributes {
-				sights[i].Shown = append(sights[i].Shown, attribute.Name)
-			}
+			sights[i] = directory.Sight{Shown: m.entry.Attributes}
 		}
 	}
 	return sights, nil

@@ -46,17 +46,17 @@ func startTLSRequest() string {
 }
 
 // searchRequest asks for every entry in the scope, without limits.
-func searchRequest(base string, scope schema.Scope, typesOnly bool, attributes ...string) string {
+func searchRequest(base string, scope schema.Scope, attributes ...string) string {
 	list := ""
 	for _, attribute := range attributes {
 		list += octets(attribute)
 	}
 	return element(byte(ldapwire.Search), octets(base)+number(ber.Enumerated, int64(scope))+number(ber.Enumerated, 0)+
-		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(typesOnly)+element(ber.Context|7, "objectClass")+element(ber.Sequence, list))
+		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(false)+element(ber.Context|7, "objectClass")+element(ber.Sequence, list))
 }
 
 func readRequest(name string, attributes ...string) string {
-	return searchRequest(name, schema.BaseObject, false, attributes...)
+	return searchRequest(name, schema.BaseObject, attributes...)
 }
 
 // wanted has no "+", which would bring operational attributes that the schema lacks.
@@ -67,7 +67,7 @@ var wanted = []string{
 
 // entriesRequest asks for whole entries, referral objects among them.
 func entriesRequest(base string, scope schema.Scope, moreControls string) string {
-	return searchRequest(base, scope, false, wanted...) + controls(moreControls)
+	return searchRequest(base, scope, wanted...) + controls(moreControls)
 }
 
 func controls(more string) string {

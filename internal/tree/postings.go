@@ -17,7 +17,7 @@ import (
 // blockSize is how many consecutive IDs share a posting.
 const blockSize = 64
 
-// postings is the equality index of every user attribute, and of entryUUID. It
+// postings is the equality index of every user attribute, entryUUID and creatorsName. It
 // has no pointers, so the garbage collector never scans it. A collision of
 // hashes only adds a candidate that the filter then rejects.
 type postings struct {
@@ -49,7 +49,9 @@ const journalSize = 512
 
 func blockKey(hash uint32, id uint64) uint64 { return uint64(hash)<<32 | id/blockSize }
 
-func isIndexed(t *schema.AttributeType) bool { return !t.Operational() || t.Name() == "entryUUID" }
+func isIndexed(t *schema.AttributeType) bool {
+	return !t.Operational() || t.Name() == "entryUUID" || t.Name() == "creatorsName"
+}
 
 func (p *postings) clone() *postings {
 	clone := *p
