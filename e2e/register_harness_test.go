@@ -26,8 +26,17 @@ type sidecarProcess struct {
 }
 
 func (s *server) sidecarCommand(args ...string) *exec.Cmd {
-	return command(s.t, "muster", append([]string{"register", "--server", s.url(), "--data", s.data}, args...)...)
+	return s.sidecarCommandVia(s.url(), args...)
 }
+
+// sidecarCommandVia keeps what the sidecar remembers beside the server's data.
+func (s *server) sidecarCommandVia(url string, args ...string) *exec.Cmd {
+	cmd := command(s.t, "muster", append([]string{"register", "--server", url, "--data", s.data}, args...)...)
+	cmd.Env = append(cmd.Env, "XDG_STATE_HOME="+s.sidecarStateHome())
+	return cmd
+}
+
+func (s *server) sidecarStateHome() string { return filepath.Join(filepath.Dir(s.data), "state") }
 
 func (s *server) sidecar(args ...string) *sidecarProcess {
 	s.t.Helper()
@@ -106,6 +115,15 @@ func (s *server) sidecarAddService(name string, lines ...string) {
 	s.muster(fmt.Sprintf("dn: %s\nobjectClass: musterService\n%s\n", sidecarServiceDN(name), strings.Join(lines, "\n")), "import", "-").want(0)
 }
 
+// sidecarRegistrar adds the account app, and returns the flags to bind as it.
+func (s *server) sidecarRegistrar() (flags []string, passwordFile string) {
+	s.t.Helper()
+	passwordFile = writeFile(s.t, "password", "secret")
+	s.muster("", "account", "add", "app", "--new-password-file", passwordFile).want(0)
+	s.muster("", "grant", "registrar", "app", "ou=services").want(0)
+	return []string{"--bind-dn", "app", "--password-file", passwordFile}, passwordFile
+}
+
 // sidecarObserver reads entries as the admin.
 type sidecarObserver struct {
 	t    *testing.T
@@ -123,6 +141,14 @@ func (o sidecarObserver) valueAt(dn, attribute string) string {
 	}
 	check(o.t, err)
 	return strings.Join(found.Entries[0].GetEqualFoldAttributeValues(attribute), "|")
+}
+
+// set replaces an attribute of a service.
+func (o sidecarObserver) set(service, attribute string, values ...string) {
+	o.t.Helper()
+	request := ldap.NewModifyRequest(sidecarServiceDN(service), nil)
+	request.Replace(attribute, values)
+	check(o.t, o.conn.Modify(request))
 }
 
 func (o sidecarObserver) value(instance, attribute string) string {

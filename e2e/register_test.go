@@ -17,8 +17,7 @@ import (
 func TestRegisterRenewsWithoutWritingAndLeaves(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
-	s.muster("", "account", "add", "app", "--new-password-file", writeFile(t, "password", "secret")).want(0)
-	s.muster("", "grant", "registrar", "app", "ou=services").want(0)
+	s.sidecarRegistrar()
 	o := s.sidecarObserver()
 	p := s.sidecar("Web", "--bind-dn", "app", "--password-file", writeFile(t, "password", "secret\n"), "--ttl", "4s",
 		"--port", "8080", "--host", "Node_1.example.com", "--tag", "a", "--tag", "b", "--meta", "path=/a,b (c)*",
@@ -181,6 +180,92 @@ func TestRegisterStatic(t *testing.T) {
 
 	s.sidecar("db", "--name", "leased").awaitLog("registered")
 	s.muster("", "register", "db", "--static", "--name", "leased").want(1, "no static instance")
+}
+
+func TestRegisterStaticPublishesNothingOfTheCaller(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	o := s.sidecarObserver()
+	for _, c := range []struct{ flag, value, name, host, address string }{
+		{"--host", "db7.example.net", "db7-example-net", "db7.example.net", ""},
+		{"--address", "192.0.2.7", "192-0-2-7", "", "192.0.2.7"},
+		{"--address", "2001:db8::7", "2001-0db8-0000-0000-0000-0000-0000-0007", "", "2001:db8::7"},
+	} {
+		s.muster("", "register", "db", "--static", c.flag, c.value).want(0, "registered "+c.name+".db")
+		o.want(c.name+".db", "host", c.host)
+		o.want(c.name+".db", "ipHostNumber", c.address)
+	}
+	s.muster("", "register", "db", "--static", "--name", "here").want(0)
+	o.want("here.db", "ipHostNumber", "127.0.0.1")
+}
+
+func TestRegisterTwoPortsOfOneHost(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	o := s.sidecarObserver()
+	start := func(port string) *sidecarProcess { return s.sidecar("web", "--host", "h", "--port", port) }
+	first := start("8001").awaitLog("registered h.web")
+	second := start("8002")
+	o.await("h-8002.web", "musterPort", "8002")
+	o.want("h.web", "musterPort", "8001")
+
+	// A restart replaces its own entry, even if the shorter name is free.
+	uuid := o.value("h-8002.web", "entryUUID")
+	second.signal(syscall.SIGKILL)
+	first.signal(syscall.SIGTERM).wantExit(0, "deregistered h.web")
+	check(t, os.RemoveAll(s.sidecarStateHome()))
+	second = start("8002").awaitLog("registered h-8002.web")
+	o.want("h-8002.web", "entryUUID", uuid)
+
+	// The names last, or muster disable would take out the other one.
+	second.signal(syscall.SIGTERM).wantExit(0)
+	start("8002").awaitLog("registered h-8002.web")
+
+	// One whose name is given to another port moves aside.
+	program := newSidecarProgram(t)
+	s.sidecar(program.args(sidecarIdle, "web", "--host", "h", "--port", "8001")...)
+	program.awaitStart(1)
+	s.sidecar("web", "--name", "h", "--port", "8003")
+	o.await("h-8001.web", "musterPort", "8001")
+	o.want("h.web", "musterPort", "8003")
+	program.wantUndisturbed(1)
+}
+
+func TestRegisterManyPortsAtOnce(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	var all []*sidecarProcess
+	for port := range 4 {
+		all = append(all, s.sidecar("web", "--host", "h", "--port", fmt.Sprint(8001+port)))
+	}
+	for _, p := range all {
+		p.awaitLog("registered")
+	}
+	if names := foundNames(t, s.dialAdmin(), services, "(objectClass=musterInstance)"); len(names) != len(all) {
+		t.Fatalf("the instances are %v, want %d", names, len(all))
+	}
+}
+
+func TestRegisterPrintsNoCredentials(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	for _, args := range [][]string{
+		{"--check", "ftp://u:WORD@/"}, {"--check", "tcp://u:WORD@"}, {"--check", "redis://:WORD/x@"}, {"--check", "http:///?token=WORD rise=0"},
+		{"--check", "http:// password=WORD"}, {"--check", "http://u WORD@"}, {"--check", "http://", "redis://:WORD@"},
+		{"--check", "redis://:WORD@", "--check", "redis://:WORD@"},
+		{"--endpoint", "amqp://u:WORD@:1"}, {"--endpoint", "a b=amqp://u:WORD@:1"}, {"--endpoint", "a=amqp://u:WORD@:port"},
+		{"--endpoint", "amqp://u:WORD@:1/?a=b"}, {"--endpoint", "a=amqp://u:WORD/x@:1"}, {"--endpoint", "a=amqp://u:WORD%zz@:1"},
+		{"--endpoint", "a=amqp://u:WORD@:1", "--endpoint", "a=amqp://u:WORD@:2"}, {"--endpoint", "a=amqp://u:WORD@:1", "--endpoint", "a=amqp://u:WORD@:1"},
+		{"--endpoint", "a=amqp://u:x WORD@:1"}, {"--meta", "postgres://u:WORD@h"},
+	} {
+		got := finish(t, s.sidecarCommand(append([]string{"web", "--static"}, args...)...), "")
+		if strings.Contains(got.stdout+got.stderr, "WORD") {
+			t.Errorf("%q printed %s", args, got.stderr)
+		}
+	}
+	finish(t, s.sidecarCommand("web", "--port", "1", "--endpoint", "a=amqp://u:WORD/x@:1"), "").want(1, "musterEndpoint", "must hold a URI").without("WORD")
+	_, port, _ := net.SplitHostPort(freeAddress(t))
+	s.sidecar("web", "--name", "i", "--port", port, "--check-locally", "--check", "http://u:WORD@/?token=WORD").awaitLog("is down").wantSaid("WORD", 0)
 }
 
 func TestRegisterRefusals(t *testing.T) {

@@ -191,9 +191,7 @@ func TestSuperviseIgnoresOutagesAndItsOwnReturn(t *testing.T) {
 	program.wantUndisturbed(1)
 
 	// The generation now rises to what it was at the start.
-	request := ldap.NewModifyRequest(sidecarServiceDN("web"), nil)
-	request.Replace("musterRequires", []string{"db min=2"})
-	check(t, o.conn.Modify(request))
+	o.set("web", "musterRequires", "db min=2")
 	s.muster("", "register", "db", "--static", "--name", "second").want(0)
 	program.awaitStart(2)
 }
@@ -216,4 +214,51 @@ func TestSuperviseAdviceOrdersOnlyTheFirstStart(t *testing.T) {
 	o.awaitServing("i.web.shop")
 	patient.wantUndisturbed(1)
 	impatient.wantUndisturbed(1)
+}
+
+func TestSuperviseRequirementsThatItMayNotRead(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.sidecarAddService("db")
+	s.sidecarAddService("logs")
+	s.sidecarAddService("web", "musterRequires: db", "musterRequires: logs advisory")
+	account, _ := s.sidecarRegistrar()
+	s.muster("", "revoke", "registrar", "app", "ou=services").want(0)
+	s.muster("", "grant", "registrar", "app", "web").want(0)
+	s.muster("", "close", "db").want(0)
+	s.muster("", "close", "logs").want(0)
+	program := newSidecarProgram(t)
+	s.sidecar(program.args(sidecarIdle, append(account, "web", "--name", "i", "--grace", "1h")...)...).awaitLog("waiting for hidden.invalid")
+	program.wantStarts(0)
+	for _, service := range []string{"logs", "db"} {
+		s.muster("", "register", service, "--static", "--port", "1").want(0)
+	}
+	program.awaitStart(1)
+	s.sidecarObserver().awaitServing("i.web")
+	if environment := program.file("env"); strings.Contains(environment, "MUSTER_DB_") || strings.Contains(environment, "MUSTER_HIDDEN_") {
+		t.Fatal("the command has variables for a closed service")
+	}
+}
+
+func TestSuperviseReapsOrphansAsTheFirstProcess(t *testing.T) {
+	t.Parallel()
+	isolate := []string{"--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"}
+	if run(t, "unshare", append(isolate, "true")...).code != 0 {
+		testkit.Missing(t, "a PID namespace")
+	}
+	// A zombie stays in /proc. The check's exit status must still reach the sidecar, as must the command's.
+	s, program := serve(t), newSidecarProgram(t)
+	inner := s.sidecarCommand(program.args(`
+		for i in 1 2 3 4 5 6 7 8; do (true & echo $! >>orphans); done
+		for pid in $(cat orphans); do while test -e /proc/$pid; do sleep 0.05; done; done
+		echo $PPID >parent; until test -e done; do sleep 0.05; done; exit 7`,
+		"web", "--name", "i", "--check-cmd", "true &", "--check-interval", "20ms", "--check-fall", "1")...)
+	cmd := command(t, "unshare", append(isolate, inner.Args...)...)
+	cmd.Env = inner.Env
+	p := startSidecar(t, cmd)
+	testkit.WaitFor(t, "process 1 to reap the orphans", func() bool { return program.file("parent") == "1\n" })
+	s.sidecarObserver().awaitServing("i.web")
+	check(t, os.WriteFile(filepath.Join(program.dir, "done"), nil, 0o600))
+	p.wantExit(7, "deregistered")
+	p.wantSaid("is down", 0)
 }

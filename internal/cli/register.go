@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"net/netip"
 	"os"
 	"os/signal"
+	"os/user"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -25,7 +28,7 @@ type registerCommand struct {
 	Command        []string `arg:"" optional:"" sep:"none" help:"After --, a program to run once the service's requirements are met."`
 
 	Port     *uint16        `group:"Instance" placeholder:"P" help:"The main port."`
-	Name     string         `group:"Instance" help:"The instance's name (default: the host name, made into a DNS label)."`
+	Name     string         `group:"Instance" help:"The instance's name (default: the host name, made into a DNS label, with -PORT if another port has that)."`
 	Host     string         `group:"Instance" help:"The host name (default: this machine's)."`
 	Address  []netip.Addr   `group:"Instance" placeholder:"IP" help:"An address (default: this end of the connection to the server). Repeatable."`
 	Tag      []string       `group:"Instance" help:"A tag. Repeatable."`
@@ -53,6 +56,11 @@ type registerCommand struct {
 	Stagger     time.Duration  `group:"Running a command" default:"2s" help:"The longest random delay before a restart."`
 	Drain       *time.Duration `group:"Running a command" placeholder:"D" help:"How long to be draining before the end (default: twice the DNS TTL; without a command, not at all)."`
 	StopTimeout time.Duration  `group:"Running a command" default:"10s" help:"How long the command has to stop before it is killed."`
+	StateDir    string         `group:"Running a command" placeholder:"DIR" help:"Where to remember the service's policy, for a start while Muster is away (default: muster in XDG_STATE_HOME, or in ~/.local/state)."`
+
+	// AfterApply sets these.
+	spareName string
+	elsewhere bool
 }
 
 func (r *registerCommand) Run(c *console, parsed *kong.Context) error {
@@ -70,7 +78,7 @@ func (r *registerCommand) Run(c *console, parsed *kong.Context) error {
 		Rise:         r.CheckRise, Fall: r.CheckFall,
 		Command: r.Command, Grace: r.Grace, Stagger: r.Stagger, StopTimeout: r.StopTimeout, Drain: r.Drain,
 		Environment: withoutOwnFlags(os.Environ(), parsed), Stdin: c.stdin, Stdout: c.stdout, Stderr: c.stderr,
-		Hurry: laterInterrupts(),
+		Hurry: laterInterrupts(), StateDir: cmp.Or(r.StateDir, defaultStateDir()),
 	}
 	if r.TTL != nil {
 		config.TTL = *r.TTL
@@ -97,13 +105,29 @@ func (r *registerCommand) Run(c *console, parsed *kong.Context) error {
 
 func (r *registerCommand) instance() sidecar.Instance {
 	instance := sidecar.Instance{
-		Service: r.Service, Name: r.Name, Place: policy.Place{Host: r.Host, Addresses: r.Address},
+		Service: r.Service, Name: r.Name, SpareName: r.spareName,
+		Place: policy.Place{Host: r.Host, Addresses: r.Address}, Elsewhere: r.elsewhere,
 		Weight: r.Weight, Priority: r.Priority, Tags: r.Tag, Meta: r.Meta, Endpoints: r.Endpoint, Metrics: r.Metric, Checks: r.Check,
 	}
 	if r.Port != nil {
 		instance.Port = *r.Port
 	}
 	return instance
+}
+
+// defaultStateDir is "" for a user without a home.
+func defaultStateDir() string {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "muster")
+	}
+	home := os.Getenv("HOME")
+	if account, err := user.Current(); home == "" && err == nil { // systemd gives root's services no HOME
+		home = account.HomeDir
+	}
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, ".local", "state", "muster")
 }
 
 // withoutOwnFlags drops the variables that describe this instance, which a

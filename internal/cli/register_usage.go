@@ -28,7 +28,7 @@ func (r *registerCommand) AfterApply(parsed *kong.Context) error {
 		return err
 	}
 	if count := len(r.Command); count > 0 && parsed.Args[len(parsed.Args)-count-1] != "--" {
-		return fmt.Errorf("unexpected argument %q; a command goes after --", r.Command[0])
+		return fmt.Errorf("unexpected argument %s; a command goes after --", sidecar.Quote(r.Command[0]))
 	}
 	if r.Static && (len(r.Command) > 0 || r.TTL != nil || r.Drain != nil || r.CheckLocally || r.CheckCmd != "" || r.MetricCmd != "") {
 		return errors.New("--static returns at once, so it takes no command, --ttl, --drain, --check-locally, --check-cmd or --metric-cmd")
@@ -44,10 +44,17 @@ func (r *registerCommand) nameByHost() error {
 	if host != "" && !registry.IsHostName(host) {
 		return fmt.Errorf("--host: %q must be a host name; an address belongs in --address", host)
 	}
-	if host == "" {
+	r.elsewhere = r.Static && (host != "" || len(r.Address) > 0)
+	if host == "" && r.elsewhere {
+		host = r.Address[0].StringExpanded() // with ::, two addresses could make one label
+	} else if host == "" {
 		if host, _ = os.Hostname(); registry.IsHostName(host) { // else the address has to do
 			r.Host = host
 		}
+	}
+	if r.Name == "" && r.Port != nil && !r.Static {
+		suffix := fmt.Sprint("-", *r.Port)
+		r.spareName = cutLabel(labelFrom(host), maxLabelLength-len(suffix)) + suffix
 	}
 	if r.Name = cmp.Or(r.Name, labelFrom(host)); r.Name == "" {
 		return errors.New("this machine's name makes no DNS label; give --name")
@@ -58,8 +65,11 @@ func (r *registerCommand) nameByHost() error {
 
 // labelFrom keeps the domain, so that web.eu and web.us get different names.
 func labelFrom(host string) string {
-	label := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(host), "-"), "-")
-	return strings.TrimRight(label[:min(len(label), maxLabelLength)], "-")
+	return cutLabel(strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(host), "-"), "-"), maxLabelLength)
+}
+
+func cutLabel(label string, length int) string {
+	return strings.TrimRight(label[:min(len(label), length)], "-")
 }
 
 func isNoLabel(text string) bool {
@@ -79,7 +89,7 @@ func (r *registerCommand) checkNames() error {
 	}
 	for _, pair := range slices.Concat(r.Meta, r.Endpoint) {
 		if strings.IndexByte(pair, '=') <= 0 {
-			return fmt.Errorf("%q must be KEY=VALUE for --meta, or NAME=URI for --endpoint", pair)
+			return fmt.Errorf("%s must be KEY=VALUE for --meta, or NAME=URI for --endpoint", sidecar.Quote(pair))
 		}
 	}
 	for _, address := range r.Address {
@@ -96,11 +106,14 @@ func (r *registerCommand) checkChecks() error {
 	}
 	for _, value := range r.Check {
 		check, err := policy.ParseCheck(value)
+		if err != nil && sidecar.MayHoldCredentials(value) { // the error may quote a part of them
+			return fmt.Errorf("--check: %s is no valid check; try it without them to see why", sidecar.Quote(value))
+		}
 		if err != nil {
 			return fmt.Errorf("--check: %q %w", value, err)
 		}
 		if check.URI.Scheme == "tcp" && check.URI.Port() == "" && r.Port == nil {
-			return fmt.Errorf("--check: %q needs a port, or --port", value)
+			return fmt.Errorf("--check: %s needs a port, or --port", sidecar.Quote(value))
 		}
 	}
 	return nil

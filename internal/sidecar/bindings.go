@@ -13,6 +13,9 @@ const maxListSize = 100_000
 
 // bindings returns the variables that tell a command where its providers are.
 func (s *survey) bindings() (variables []string) {
+	if s == nil { // it starts without Muster
+		return nil
+	}
 	for _, service := range slices.Sorted(maps.Keys(s.supplies)) {
 		offered := s.supplies[service]
 		providers := slices.SortedFunc(slices.Values(offered.providers), func(a, b provider) int { return strings.Compare(a.name, b.name) })

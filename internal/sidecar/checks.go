@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -44,7 +45,7 @@ func (c *Config) checks(now sighting, environment []string) (checks []check) {
 func probeCheck(value string, target probe.Target, readinessOnly bool) check {
 	parsed, err := policy.ParseCheck(value)
 	if err != nil {
-		return check{interval: slowStart, run: func(context.Context) error { return fmt.Errorf("%q %w", value, err) }}
+		return check{interval: slowStart, run: func(context.Context) error { return errors.New("a check is not valid") }}
 	}
 	if named, err := netip.ParseAddr(parsed.URI.Hostname()); err == nil && !readinessOnly {
 		target.Addresses = []netip.Addr{named} // unlike the server, the sidecar acts for the check's author

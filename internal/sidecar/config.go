@@ -3,7 +3,8 @@
 //
 // The keeper owns the connection and the entry. It makes the entry match a wish,
 // and reports sightings. From those the course decides when the command runs,
-// and the supervisor carries that out.
+// and the supervisor carries that out. Whatever holds those up, the fence kills a
+// singleton's command before its lease can end.
 package sidecar
 
 import (
@@ -19,8 +20,12 @@ import (
 type Instance struct {
 	// Service is in lower case.
 	Service, Name string
-	// Place gets the connection's address if it has none.
+	// SpareName, if set, is taken when an instance with another port has Name.
+	SpareName string
+	// Place gets the connection's address if it has none, unless Elsewhere is set.
 	policy.Place
+	// Elsewhere means that the instance need not be on this machine.
+	Elsewhere bool
 	// Port is 0 if there is no main port.
 	Port uint16
 	// Weight and Priority are nil for the server's defaults.
@@ -52,6 +57,8 @@ type Config struct {
 	// Command is the program and its arguments, if there is one to run.
 	Command                     []string
 	Grace, Stagger, StopTimeout time.Duration
+	// StateDir keeps what a later run needs; with "" nothing is remembered.
+	StateDir string
 	// Drain is nil for the default.
 	Drain *time.Duration
 	// Environment is what the command and the scripts inherit.

@@ -27,7 +27,7 @@ type decision struct {
 }
 
 // course decides when the command runs. It has no clock but the sightings, so
-// it never acts on what the server has not just confirmed.
+// it never stops the command on what the server has not just confirmed.
 type course struct {
 	grace time.Duration
 	// stagger draws the delay of a restart.
@@ -40,6 +40,8 @@ type course struct {
 	// waited is the time spent on advice before the first start, and on unmet requirements after it.
 	waited    time.Duration
 	restartAt time.Time
+	// aloneSince is the first sighting without Muster.
+	aloneSince time.Time
 }
 
 func (c *course) observe(now sighting) decision {
@@ -52,12 +54,31 @@ func (c *course) observe(now sighting) decision {
 	switch {
 	case now.lockedOut && c.running:
 		return c.stop("stopping the command: another instance has taken its place")
+	case !now.held && !now.lockedOut && !c.everRan:
+		return c.whileAway(now)
 	case !now.held || now.run != c.run:
 		return decision{}
 	case c.running:
 		return c.whileRunning(before, now, elapsed)
 	}
 	return c.whileStopped(before, now, elapsed)
+}
+
+// whileAway decides on the first start without Muster.
+func (c *course) whileAway(now sighting) decision {
+	if !now.alone {
+		if now.terms.startsAlone() {
+			return decision{}
+		}
+		return decision{why: "the command waits for Muster: " + now.terms.obstacle()}
+	}
+	if c.aloneSince.IsZero() {
+		c.aloneSince = now.at
+	}
+	if now.terms == advised && c.waited+now.at.Sub(c.aloneSince) < c.grace {
+		return decision{why: "the command waits for Muster, for --grace at most: the service has advisory requirements"}
+	}
+	return c.start(now, "starting the command without Muster, as the service was last seen to allow that")
 }
 
 func (c *course) whileStopped(before, now sighting, elapsed time.Duration) decision {
@@ -77,6 +98,10 @@ func (c *course) whileStopped(before, now sighting, elapsed time.Duration) decis
 		}
 		why += " without " + advice
 	}
+	return c.start(now, why)
+}
+
+func (c *course) start(now sighting, why string) decision {
 	c.running, c.everRan, c.baseline, c.waited, c.restartAt = true, true, now.rises, 0, time.Time{}
 	return decision{action: start, why: why}
 }

@@ -18,7 +18,7 @@ func (i Instance) dn(conn *client.Conn) string {
 
 // locatedBy fills in the default address.
 func (i Instance) locatedBy(conn *client.Conn) Instance {
-	if len(i.Addresses) == 0 {
+	if len(i.Addresses) == 0 && !i.Elsewhere {
 		i.Addresses = append(i.Addresses, conn.LocalAddress())
 	}
 	return i

@@ -8,12 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-ldap/ldap/v3"
+
 	"example.com/muster/internal/client"
 	"example.com/muster/internal/policy"
 )
 
 // leaveLimit is how long an exit waits for the server.
 const leaveLimit = 5 * time.Second
+
+// startLimit is how long a silent server holds up a command that can start without it.
+const startLimit = 5 * time.Second
 
 // wish is what the keeper is to bring about.
 type wish struct {
@@ -28,6 +33,11 @@ type sighting struct {
 	// held means that the server has just confirmed the claim; lockedOut, that
 	// it has just refused the registration. In an outage neither is set.
 	held, lockedOut bool
+	// alone means that Muster is away or refuses, and that the terms let the command start.
+	alone bool
+	// terms are the last known, which may be from an earlier run.
+	terms terms
+	name  string
 	claim
 	// stretch is the same in two sightings if the entry was held all the time between them.
 	stretch int
@@ -47,6 +57,7 @@ type keeper struct {
 	sightings chan sighting
 	failed    chan error
 	wakeups   chan struct{}
+	fence     fence
 
 	mu     sync.Mutex
 	wished wish
@@ -55,23 +66,37 @@ type keeper struct {
 	options      client.Options
 	say          func(string)
 	registration *registration
+	memory       *memory
+	stopTimeout  time.Duration
 	// follows is set if there is a command, which makes the requirements matter.
 	follows bool
 	session *session
 	seen    sighting
 	// registered means that the entry was there when last heard of.
 	registered, everRegistered, inOutage bool
-	renewAt                              time.Time
+	everLockedOut, everAlone             bool
+	// complaint is the kind of the last one in this outage.
+	complaint string
+	// leasedAt is a time at which the lease was whole.
+	leasedAt, renewAt time.Time
 	// generation is nil until it has been read after an add.
 	generation *int64
 }
 
 func newKeeper(config *Config, first wish) *keeper {
-	return &keeper{
+	k := &keeper{
 		sightings: make(chan sighting, 1), failed: make(chan error, 1), wakeups: make(chan struct{}, 1),
 		wished: first, options: config.Connection, say: config.Say, follows: len(config.Command) > 0,
 		registration: newRegistration(config.Instance, config.TTL), seen: sighting{dnsTTL: defaultDNSTTL},
+		memory: newMemory(config), stopTimeout: config.StopTimeout,
 	}
+	if k.follows {
+		k.seen.terms = k.memory.terms()
+	}
+	if config.hasSpareName() && k.memory.usedName(config.SpareName) {
+		k.registration.instance = config.withSpareName()
+	}
+	return k
 }
 
 // want changes the wish, and returns it.
@@ -102,7 +127,7 @@ func (k *keeper) report() {
 	case <-k.sightings:
 	default:
 	}
-	k.seen.at = time.Now()
+	k.seen.at, k.seen.name = time.Now(), k.registration.instance.Name
 	k.sightings <- k.seen
 }
 
@@ -113,6 +138,7 @@ func (k *keeper) pace() pace   { return pace(k.registration.ttl) }
 func (k *keeper) run(ctx context.Context) {
 	connections, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
+	defer k.memory.unlock()
 	context.AfterFunc(ctx, func() { time.AfterFunc(leaveLimit, disconnect) })
 
 	err := k.persist(ctx, connections)
@@ -129,13 +155,13 @@ func (k *keeper) run(ctx context.Context) {
 func (k *keeper) persist(ctx, connections context.Context) error {
 	for failures := 0; ; failures++ {
 		var err error
-		if k.session, err = openSession(connections, k.options, k.pace().connectLimit()); err == nil {
+		if k.session, err = openSession(connections, k.options, k.connectLimit()); err == nil {
 			opened := time.Now()
 			if err = k.serve(ctx); time.Since(opened) > k.pace().longestBackoff() {
 				failures = 0
 			}
 		}
-		if err == nil || isFinal(err) {
+		if err == nil || k.isFinal(err) {
 			return err
 		}
 		k.noteOutage(err)
@@ -147,18 +173,58 @@ func (k *keeper) persist(ctx, connections context.Context) error {
 	}
 }
 
+// isFinal lets a refusal end only a sidecar that has not got going, whose flags are the likely cause.
+func (k *keeper) isFinal(err error) bool {
+	underWay := k.everRegistered || k.everLockedOut || k.everAlone || k.seen.terms.startsAlone() && isDenial(err)
+	return errors.Is(err, errSuperseded) || isRefusal(err) && !underWay
+}
+
+// isHurried reports whether a singleton can still be saved by another server.
+func (k *keeper) isHurried() bool {
+	return k.seen.terms == singleton && k.registered && !k.fence.isDue()
+}
+
+func (k *keeper) connectLimit() time.Duration {
+	switch {
+	case k.isHurried():
+		return k.pace().hurriedLimit()
+	case k.seen.terms.startsAlone() && k.seen.at.IsZero():
+		return startLimit
+	}
+	return k.pace().connectLimit()
+}
+
+func (k *keeper) requestLimit() time.Duration {
+	if k.isHurried() {
+		return k.pace().hurriedLimit()
+	}
+	return k.pace().requestLimit()
+}
+
+// complain speaks once for an outage, and again when its cause changes.
+func (k *keeper) complain(err error) {
+	complaint, kind := "Muster is unreachable", "outage"
+	if refusal, answered := errors.AsType[*ldap.Error](err); answered && isRefusal(err) {
+		complaint, kind = "Muster refuses "+k.name(), fmt.Sprint(refusal.ResultCode)
+	}
+	if !k.inOutage || kind != k.complaint {
+		k.say(fmt.Sprintf("%s; trying again: %v", complaint, advise(err)))
+	}
+	k.complaint = kind
+}
+
 func (k *keeper) noteOutage(err error) {
 	if k.session != nil {
 		k.session.end(err)
 		k.session = nil
 	}
-	if !k.inOutage {
-		k.say(fmt.Sprintf("Muster is unreachable; trying again: %v", err))
-	}
+	k.complain(err)
 	// A server that accepts connections and never answers must not hide the others.
 	k.options.Server = slices.Concat(k.options.Server[1:], k.options.Server[:1])
 	k.inOutage, k.registration.written = true, nil
 	k.seen.held, k.seen.lockedOut = false, false
+	k.seen.alone = k.seen.terms.startsAlone() && !k.everLockedOut
+	k.everAlone = k.everAlone || k.seen.alone
 	k.seen.stretch++
 	k.report()
 }
@@ -166,10 +232,10 @@ func (k *keeper) noteOutage(err error) {
 // serve works on one session, until ctx ends or something fails.
 func (k *keeper) serve(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := k.session.within(k.pace().requestLimit(), k.reconcile); err != nil {
+		if err := k.session.within(k.requestLimit(), k.reconcile); err != nil {
 			return err
 		}
-		k.inOutage = false
+		k.inOutage, k.seen.alone = false, false
 		k.report()
 		select {
 		case <-time.After(time.Until(k.renewAt)):
@@ -186,9 +252,10 @@ func (k *keeper) deregister(ctx context.Context) {
 	var removed bool
 	var err error
 	if k.session != nil {
+		_ = k.learnTerms() // for the next run; the removal meets any fault too
 		removed, err = k.registration.remove(k.session.conn)
 	}
-	if k.session == nil || err != nil && !isFinal(err) && ctx.Err() == nil {
+	if k.session == nil || err != nil && !isRefusal(err) && ctx.Err() == nil {
 		if k.session, err = openSession(ctx, k.options, leaveLimit); err == nil {
 			removed, err = k.registration.remove(k.session.conn)
 		}

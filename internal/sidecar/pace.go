@@ -30,6 +30,18 @@ func (p pace) requestLimit() time.Duration { return max(p.respite()/4, 2*time.Se
 // to hash, and a client that gives up loses its place in that queue.
 func (p pace) connectLimit() time.Duration { return max(p.respite(), 5*time.Second) }
 
+// hurriedLimit lets a singleton try several servers within its patience.
+func (p pace) hurriedLimit() time.Duration { return max(p.respite()/10, 2*time.Second) }
+
+// patience is the least time after a renewal for which a singleton's command runs.
+func (p pace) patience() time.Duration { return time.Duration(p) / 3 * 2 }
+
+// deadline leaves a tenth of the lease for the kill to take effect, and for clocks that run apart.
+func (p pace) deadline(renewed time.Time, stopTimeout time.Duration) deadline {
+	kill := time.Duration(p) / 10 * 9
+	return deadline{stopAt: renewed.Add(max(p.patience(), kill-stopTimeout)), killAt: renewed.Add(kill)}
+}
+
 // longestBackoff leaves a client nine tenths of the respite.
 func (p pace) longestBackoff() time.Duration { return p.respite() / 10 }
 

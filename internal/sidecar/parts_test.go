@@ -37,6 +37,17 @@ func TestBackoffIsJitteredAndFitsTheLease(t *testing.T) {
 	}
 }
 
+func TestTheDeadlineFitsTheLease(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct{ ttl, stopTimeout, stop, kill time.Duration }{
+		{30 * s, 10 * s, 20 * s, 27 * s}, {30 * s, 0, 27 * s, 27 * s}, {30 * s, time.Hour, 20 * s, 27 * s}, {300 * s, 10 * s, 260 * s, 270 * s},
+	} {
+		if got := pace(c.ttl).deadline(epoch, c.stopTimeout); got != (deadline{epoch.Add(c.stop), epoch.Add(c.kill)}) {
+			t.Errorf("%+v: it stops after %v and kills after %v", c, got.stopAt.Sub(epoch), got.killAt.Sub(epoch))
+		}
+	}
+}
+
 func TestOnlyThisMachineIsProbed(t *testing.T) {
 	foreign, own := netip.MustParseAddr("203.0.113.77"), netip.MustParseAddr("127.0.0.2")
 	if got := addressesHere([]netip.Addr{foreign, own}); !slices.Equal(got, []netip.Addr{own}) {

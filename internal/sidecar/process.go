@@ -1,11 +1,12 @@
 package sidecar
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 const shell = "/bin/sh"
@@ -22,35 +23,36 @@ type process struct {
 }
 
 func startProcess(cmd *exec.Cmd) (*process, error) {
-	cmd.SysProcAttr = ownSession()
+	p, err := spawn(cmd)
+	if err == nil {
+		p.dismissGuard = guard(cmd.Process.Pid)
+	}
+	return p, err
+}
+
+func spawn(cmd *exec.Cmd) (*process, error) {
 	p, started := &process{cmd: cmd, exited: make(chan struct{})}, make(chan error)
 	go func() {
-		runtime.LockOSThread() // Linux sends the death signal when the parent's thread ends
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		if started <- err; err != nil {
+		status, err := runChild(cmd, func() { close(started) })
+		if err != nil {
+			started <- err
 			return
 		}
-		_ = cmd.Wait() // ProcessState has the outcome
-		p.exitCode = exitCode(cmd.ProcessState)
+		p.exitCode = exitCode(status)
 		close(p.exited)
 	}()
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	p.dismissGuard = guard(cmd.Process.Pid)
 	return p, nil
 }
 
 // exitCode is the one that a shell would give.
-func exitCode(state *os.ProcessState) int {
-	if state == nil {
-		return 1
-	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
 		return 128 + int(status.Signal())
 	}
-	return state.ExitCode()
+	return status.ExitStatus()
 }
 
 // guard leaves a shell to kill the process group if the sidecar is killed, as a
@@ -58,18 +60,36 @@ func exitCode(state *os.ProcessState) int {
 func guard(group int) (dismiss func()) {
 	cmd := exec.Command(shell, "-c", `read -r line; kill -s KILL -- "-$1"`, "muster-guard", strconv.Itoa(group))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if _, err := cmd.StdinPipe(); err != nil || cmd.Start() != nil { // the pipe stays open until Wait, or our death
+	if _, err := cmd.StdinPipe(); err != nil { // the pipe stays open until Wait, or our death
 		return func() {}
 	}
+	return startHelper(cmd, syscall.SIGKILL)
+}
+
+// alarm leaves a shell to kill the process group after a time, for a sidecar that is
+// frozen, as by Ctrl-Z. Without a shell and sleep it does nothing.
+func alarm(group int, after time.Duration) (dismiss func()) {
+	// With the trap the shell outlives sleep, and leaves no orphan.
+	const script = `trap exit TERM; sleep "$2" && kill -s KILL -- "-$1"`
+	cmd := exec.Command(shell, "-c", script, "muster-alarm", strconv.Itoa(group), fmt.Sprintf("%.3f", max(after, 0).Seconds()+0.001))
+	return startHelper(cmd, syscall.SIGTERM)
+}
+
+// startHelper is for a process that the sidecar can do without.
+func startHelper(cmd *exec.Cmd, dismissal syscall.Signal) (dismiss func()) {
+	helper, err := spawn(cmd)
 	return func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
+		if err == nil && !helper.hasExited() {
+			helper.signalGroup(dismissal)
+		}
 	}
 }
 
-func (p *process) hasExited() bool {
+func (p *process) hasExited() bool { return isClosed(p.exited) }
+
+func isClosed(channel <-chan struct{}) bool {
 	select {
-	case <-p.exited:
+	case <-channel:
 		return true
 	default:
 		return false
@@ -79,7 +99,7 @@ func (p *process) hasExited() bool {
 // hasSurvivors reports whether the group outlives the command, which must have exited.
 func (p *process) hasSurvivors() bool {
 	group := -p.cmd.Process.Pid
-	for { // as a container's first process, the sidecar inherits them
+	for { // the sidecar may have inherited them
 		if reaped, _ := syscall.Wait4(group, nil, syscall.WNOHANG, nil); reaped <= 0 {
 			return syscall.Kill(group, 0) == nil
 		}

@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -13,17 +14,37 @@ const lockPoll = time.Second
 
 // reconcile makes the entry match the wish, and fills in k.seen.
 func (k *keeper) reconcile() error {
-	wished := k.wish()
+	err := k.hold(k.wish())
+	if !errors.Is(err, errSuperseded) {
+		return err
+	}
+	lost := k.name()
+	moved, moveErr := k.registration.moveAside(k.session.conn)
+	if !moved {
+		return cmp.Or(moveErr, err)
+	}
+	k.noteLoss(lost + " has gone to an instance with another port")
+	return k.hold(k.wish())
+}
+
+func (k *keeper) noteLoss(what string) {
+	k.say(what + "; registering again")
+	k.registered, k.seen.held = false, false
+	k.seen.stretch++
+}
+
+func (k *keeper) hold(wished wish) error {
 	if k.registered {
 		err := k.maintain(wished)
 		if !hasCode(err, ldap.LDAPResultNoSuchObject) {
 			return err
 		}
-		k.say("the registration of " + k.name() + " is gone; registering again")
-		k.registered, k.seen.held = false, false
-		k.seen.stretch++
+		k.noteLoss("the registration of " + k.name() + " is gone")
 	}
 	if err := k.register(wished.claim); err != nil || !k.registered {
+		return err
+	}
+	if err := k.learnTerms(); err != nil {
 		return err
 	}
 	err := k.maintain(wished)
@@ -35,9 +56,23 @@ func (k *keeper) reconcile() error {
 }
 
 func (k *keeper) register(c claim) error {
+	if err := k.learnTerms(); err != nil {
+		return err
+	}
+	replaces, err := k.chooseName()
+	if err != nil {
+		return err
+	}
 	conn, began := k.session.conn, time.Now()
-	err := k.registration.add(conn, c)
-	if hasCode(err, ldap.LDAPResultEntryAlreadyExists) {
+	err = k.registration.add(conn, c, replaces)
+	if err == nil {
+		k.noteLease(began)
+	} else if hasCode(err, ldap.LDAPResultEntryAlreadyExists) {
+		if moved, err := k.registration.moveAside(conn); err != nil {
+			return err
+		} else if moved { // which happens only once
+			return k.register(c)
+		}
 		switch _, readErr := k.registration.read(conn); {
 		case readErr == nil: // by an earlier add, whose answer was lost
 			err = nil
@@ -48,19 +83,31 @@ func (k *keeper) register(c claim) error {
 	}
 	switch {
 	case err == nil:
-		k.say("registered " + k.name())
-		k.registered, k.everRegistered, k.inOutage, k.seen.lockedOut = true, true, false, false
-		k.generation, k.renewAt = nil, began.Add(k.pace().renewal())
-		k.seen.place, k.seen.isUDP = k.registration.place, k.registration.isUDP
+		k.noteRegistration(began)
 	case hasCode(err, ldap.LDAPResultEntryAlreadyExists) || isFull(err):
 		if !k.seen.lockedOut {
 			k.say(fmt.Sprintf("waiting to register %s: %v", k.name(), err))
 		}
-		k.seen.lockedOut, k.renewAt = true, began.Add(min(k.pace().renewal(), lockPoll))
+		k.seen.lockedOut, k.everLockedOut = true, true
+		k.renewAt = began.Add(min(k.pace().renewal(), lockPoll))
 	default:
 		return err
 	}
 	return nil
+}
+
+func (k *keeper) noteRegistration(began time.Time) {
+	instance := k.registration.instance
+	if instance.Name == instance.SpareName {
+		if err := k.memory.storeName(instance.Name); err != nil {
+			k.say(fmt.Sprintf("cannot remember the name %s for the next run; see --state-dir: %v", instance.Name, err))
+		}
+	}
+	k.say("registered " + k.name())
+	k.registered, k.everRegistered, k.seen.lockedOut = true, true, false
+	k.generation, k.renewAt = nil, began.Add(k.pace().renewal())
+	k.seen.place, k.seen.isUDP = k.registration.place, k.registration.isUDP
+	k.inOutage = false
 }
 
 func (k *keeper) maintain(wished wish) error {
@@ -69,9 +116,14 @@ func (k *keeper) maintain(wished wish) error {
 		if err := k.registration.renew(conn, wished.claim); err != nil {
 			return err
 		}
-		if k.renewAt = began.Add(k.pace().renewal()); k.inOutage {
+		k.noteLease(began)
+		k.renewAt = began.Add(k.pace().renewal())
+		if k.inOutage {
 			k.say("reconnected, and renewed " + k.name())
 			k.inOutage = false
+		}
+		if err := k.learnTerms(); err != nil {
+			return err
 		}
 	}
 	if k.follows {

@@ -12,9 +12,8 @@ var errSuperseded = errors.New("a newer registration has taken the name")
 
 func hasCode(err error, codes ...uint16) bool { return ldap.IsErrorAnyOf(err, codes...) }
 
-// isFinal reports whether trying again is of no use. Whatever is not the
-// server's considered answer counts as an outage.
-func isFinal(err error) bool {
+// isRefusal reports whether this is the server's considered answer. All else counts as an outage.
+func isRefusal(err error) bool {
 	refusal, answered := errors.AsType[*ldap.Error](err)
 	if !answered {
 		return errors.Is(err, errSuperseded)
@@ -25,6 +24,12 @@ func isFinal(err error) bool {
 		return false
 	}
 	return refusal.ResultCode < ldap.ErrorNetwork || refusal.ResultCode > ldap.ErrorEmptyPassword
+}
+
+// isDenial picks out the refusals that are about the account, and not about the instance.
+func isDenial(err error) bool {
+	return hasCode(err, ldap.LDAPResultInvalidCredentials, ldap.LDAPResultInsufficientAccessRights,
+		ldap.LDAPResultStrongAuthRequired, ldap.LDAPResultNoSuchObject)
 }
 
 // isFull tells musterMaxInstances from the other rules that give result 19.

@@ -58,7 +58,7 @@ func (r *registration) incarnation(c claim) schema.Attribute {
 	return attribute("musterIncarnation", r.prefix+strconv.Itoa(c.run))
 }
 
-func (r *registration) add(conn *client.Conn, c claim) error {
+func (r *registration) add(conn *client.Conn, c claim, replaces bool) error {
 	service, err := ensureService(conn, r.instance.Service)
 	if err != nil {
 		return err
@@ -72,16 +72,16 @@ func (r *registration) add(conn *client.Conn, c claim) error {
 	fixed := append(instance.attributes(),
 		attribute("objectClass", "musterInstance", "dynamicObject"), attribute("entryTtl", strconv.Itoa(int(r.ttl.Seconds()))))
 	claimed := []schema.Attribute{r.incarnation(c), attribute("musterStatus", string(c.status))}
-	if r.mayReplace {
+	if replaces {
 		err = add(conn, instance.dn(conn), append(fixed, claimed...)...)
-		r.mayReplace = hasCode(err, ldap.LDAPResultBusy, ldap.LDAPResultUnavailable, ldap.LDAPResultReferral)
 	} else {
 		err = addIfAbsent(conn, instance.dn(conn), fixed, claimed)
 	}
+	r.mayReplace = r.mayReplace && (isDenial(err) || hasCode(err, ldap.LDAPResultBusy, ldap.LDAPResultUnavailable, ldap.LDAPResultReferral))
 	if err == nil {
 		r.written = &c
 	}
-	return err
+	return discreet(err, fixed)
 }
 
 // addIfAbsent relies on an add without an incarnation replacing nothing. The

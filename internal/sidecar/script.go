@@ -2,10 +2,8 @@ package sidecar
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -31,23 +29,23 @@ func (s Script) run(ctx context.Context, environment []string) (*boundedText, er
 	defer cancel()
 	var output, complaints boundedText
 	cmd := exec.CommandContext(ctx, shell, "-c", s.Line)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = environment, &output, &complaints, ownSession()
+	cmd.Env, cmd.Stdout, cmd.Stderr = environment, &output, &complaints
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // for a background process that keeps the output open
 
-	runtime.LockOSThread() // as in startProcess
-	defer runtime.UnlockOSThread()
-	err := cmd.Run()
+	status, err := runChild(cmd, func() {})
 	complaint, _, _ := strings.Cut(strings.TrimSpace(string(complaints.text)), "\n")
 	switch {
-	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+	case err == nil && exitCode(status) == 0:
 		return &output, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("it did not finish within %v", s.Timeout)
+	case err != nil:
+		return nil, err
 	case complaint != "":
-		return nil, fmt.Errorf("%w: %.200s", err, complaint)
+		return nil, fmt.Errorf("exit status %d: %.200s", exitCode(status), complaint)
 	}
-	return nil, err
+	return nil, fmt.Errorf("exit status %d", exitCode(status))
 }
 
 // pause reports false if ctx ends first.

@@ -20,8 +20,8 @@ type session struct {
 	conn *client.Conn
 	ctx  context.Context
 	// end closes the connection, and fails what waits on it with the cause.
-	end       context.CancelCauseFunc
-	following bool
+	end      context.CancelCauseFunc
+	followed string
 }
 
 func openSession(ctx context.Context, options client.Options, limit time.Duration) (*session, error) {
@@ -44,7 +44,7 @@ func (s *session) within(limit time.Duration, work func() error) error {
 	watchdog := time.AfterFunc(limit, func() { s.end(fmt.Errorf("the server did not answer within %v", limit)) })
 	defer watchdog.Stop()
 	err := work()
-	if err != nil && !isFinal(err) && s.ctx.Err() != nil {
+	if err != nil && !isRefusal(err) && s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
 	}
 	return err
@@ -53,10 +53,10 @@ func (s *session) within(limit time.Duration, work func() error) error {
 // follow calls changed once a persistent search of the entry stands, and after
 // each change. The caller reads the entry itself, in order with its own writes.
 func (s *session) follow(dn string, changed func()) {
-	if s.following {
+	if s.followed == dn {
 		return
 	}
-	s.following = true
+	s.followed = dn
 	const everyChange = 1 | 2 | 4 | 8
 	value := asn1.NewSequence("")
 	value.AppendChild(asn1.NewInteger(asn1.ClassUniversal, asn1.TypePrimitive, asn1.TagInteger, everyChange, "changeTypes"))

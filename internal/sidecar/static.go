@@ -29,7 +29,7 @@ func RegisterStatic(ctx context.Context, options client.Options, instance Instan
 		err = errors.New("the name is held by an entry that is no static instance")
 	}
 	if err != nil {
-		return fmt.Errorf("cannot register %s: %w", instance.fullName(), advise(err))
+		return fmt.Errorf("cannot register %s: %w", instance.fullName(), advise(discreet(err, attributes)))
 	}
 	return nil
 }

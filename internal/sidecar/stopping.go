@@ -16,6 +16,8 @@ func (s *supervisor) announce(change func(*wish)) (patient bool) {
 		case s.latest = <-s.keeper.sightings:
 		case <-limit:
 			return true
+		case <-s.keeper.fence.overdue():
+			return false
 		case s.failure = <-s.keeper.failed:
 			return false
 		case <-s.Hurry:
@@ -42,6 +44,7 @@ func (s *supervisor) drain() {
 	select {
 	case <-time.After(duration):
 	case <-s.exited():
+	case <-s.keeper.fence.overdue():
 	case <-s.Hurry:
 	case s.failure = <-s.keeper.failed:
 	}
@@ -54,6 +57,7 @@ func (s *supervisor) stopCommand() int {
 	if s.command = nil; command == nil {
 		return 0
 	}
+	defer s.keeper.fence.cover(nil)
 	command.signalGroup(syscall.SIGTERM)
 	command.signalGroup(syscall.SIGCONT) // a stopped process would not see it
 	limit, poll := time.After(s.StopTimeout), time.NewTicker(10*time.Millisecond)

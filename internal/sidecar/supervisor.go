@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
@@ -37,6 +38,9 @@ func Run(ctx context.Context, config Config) (exitCode int, err error) {
 			return 0, fmt.Errorf("cannot run the command: %w", err)
 		}
 	}
+	if os.Getpid() == 1 {
+		go reapOrphans()
+	}
 	first := wish{claim: claim{status: up, metrics: mergeMetrics(config.Metrics, nil)}, survey: hasCommand}
 	if hasCommand || len(config.LocalChecks) > 0 || config.CheckScript.Line != "" {
 		first.status = starting
@@ -63,7 +67,13 @@ func (s *supervisor) supervise(ctx context.Context) {
 			s.drain()
 			return
 		case s.failure = <-s.keeper.failed:
+		case <-s.keeper.fence.overdue():
+			s.yield()
 		case <-s.exited():
+			if isClosed(s.keeper.fence.overdue()) { // the fence has killed it
+				s.yield()
+				continue
+			}
 			s.Say(fmt.Sprint("the command exited with ", s.command.exitCode))
 			if s.command.hasSurvivors() { // which may take a while to stop
 				s.announce(func(w *wish) { w.status = down })
@@ -95,11 +105,19 @@ func (s *supervisor) exited() <-chan struct{} {
 }
 
 // act follows the latest sighting, and returns when another is needed, or 0.
-func (s *supervisor) act() time.Duration {
-	if len(s.Command) == 0 {
-		if s.latest.held && s.stopReporters == nil {
-			s.startReporters(slices.Concat(s.Environment, s.ownVariables()))
-		}
+func (s *supervisor) act() (lookAgain time.Duration) {
+	if len(s.Command) > 0 {
+		lookAgain = s.steer()
+	}
+	// The checks need the registered address, which a start without Muster lacks.
+	if s.latest.held && s.stopReporters == nil && (s.command != nil || len(s.Command) == 0) {
+		s.startReporters()
+	}
+	return lookAgain
+}
+
+func (s *supervisor) steer() time.Duration {
+	if s.latest.held && s.keeper.fence.isDue() { // the sighting is too old to start on
 		return 0
 	}
 	next := s.course.observe(s.latest)
@@ -111,27 +129,56 @@ func (s *supervisor) act() time.Duration {
 	case start:
 		s.startCommand()
 	case stop:
-		s.announce(func(w *wish) { w.run, w.status = s.course.run, starting })
-		s.stopCommand()
-		s.keeper.want(func(w *wish) { w.survey = true })
+		s.announce(s.nextRun)
+		s.stopForNow()
 	}
 	return next.lookAgain
+}
+
+func (s *supervisor) nextRun(w *wish) { w.run, w.status = s.course.run, starting }
+
+func (s *supervisor) stopForNow() {
+	s.stopCommand()
+	s.keeper.want(func(w *wish) { w.survey = true })
+}
+
+// yield stops a singleton's command, without waiting for a server that does not answer.
+func (s *supervisor) yield() {
+	s.lastRemark = s.course.stop("stopping the command: its lease is not renewed, and may pass to another instance").why
+	s.Say(s.lastRemark)
+	s.silenceReporters()
+	s.keeper.want(s.nextRun)
+	s.stopForNow()
+}
+
+// instance has the name that is in use.
+func (s *supervisor) instance() Instance {
+	instance := s.Instance
+	instance.Name = s.latest.name
+	return instance
+}
+
+func (s *supervisor) environment() []string {
+	return slices.Concat(s.Environment, s.latest.providers.bindings(), s.instance().ownVariables())
 }
 
 func (s *supervisor) startCommand() {
 	s.keeper.want(func(w *wish) { w.survey = false })
 	cmd := exec.Command(s.Command[0], s.Command[1:]...)
-	cmd.Env = slices.Concat(s.Environment, s.latest.providers.bindings(), s.ownVariables())
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Stdin, s.Stdout, s.Stderr
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.environment(), s.Stdin, s.Stdout, s.Stderr
 	var err error
 	if s.command, err = startProcess(cmd); err != nil {
 		s.failure = fmt.Errorf("cannot run the command: %w", err)
 		return
 	}
-	s.startReporters(cmd.Env)
+	s.keeper.fence.cover(s.command)
 }
 
-func (s *supervisor) startReporters(environment []string) {
+func (s *supervisor) startReporters() {
+	name, environment := s.instance().fullName(), s.environment()
+	if s.command != nil {
+		environment = s.command.cmd.Env
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var reporters sync.WaitGroup
 	s.stopReporters = func() { cancel(); reporters.Wait() }
@@ -139,9 +186,9 @@ func (s *supervisor) startReporters(environment []string) {
 	reporters.Go(func() {
 		monitor(ctx, checks, len(s.Command) > 0, func(now status, cause error) {
 			if cause != nil {
-				s.Say(fmt.Sprintf("%s is %s: %v", s.fullName(), now, cause))
+				s.Say(fmt.Sprintf("%s is %s: %v", name, now, cause))
 			} else if len(checks) > 0 {
-				s.Say(fmt.Sprintf("%s is %s", s.fullName(), now))
+				s.Say(fmt.Sprintf("%s is %s", name, now))
 			}
 			s.keeper.want(func(w *wish) { w.status = now })
 		})

@@ -41,6 +41,9 @@ func takeSurvey(ctx context.Context, conn *client.Conn, service string, place po
 	}
 	s := &survey{supplies: map[string]supply{}}
 	for _, requirement := range requirements {
+		if requirement.Target == policy.HiddenName { // only the server can tell how it stands
+			continue
+		}
 		supplies, err := readSupplies(ctx, conn, requirement.Target)
 		if err != nil {
 			return nil, err
