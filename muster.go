@@ -86,6 +86,8 @@ func openDirectory(config *Config) (*directory.Directory, error) {
 	return directory.Open(directory.Config{
 		Dir: config.Data, Suffix: config.Suffix, Schema: definitions, AdminDN: config.AdminDN, Anonymous: anonymous, Publishes: config.Anonymous != "",
 		Provider: config.ReplicateFrom, ReplicaBase: config.ReplicateBase, ReplicaAdmins: config.ReplicateAdmins, ReplicaReplicators: config.ReplicateReplicators,
+		ReplicaOverwrites: config.ReplicateOverwrite,
+
 		ServerID: config.ServerID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger, ExpiryGuard: float64(config.ExpiryGuard),
 		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
 	})

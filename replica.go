@@ -20,6 +20,7 @@ type Replication struct {
 	ReplicateCA              string        `name:"replicate-ca" placeholder:"FILE" help:"The authorities that sign the provider's certificate (default: the system's)."`
 	ReplicateAdmins          string        `placeholder:"DN" help:"A copied group or account that is admin here. Another server's cn=admins is not."`
 	ReplicateReplicators     string        `placeholder:"DN" help:"The same for the rights of cn=replicators."`
+	ReplicateOverwrite       bool          `help:"Let the first copy erase the entries that the store has in the base."`
 	ReplicateCompareInterval time.Duration `default:"1h" help:"How often all entries are compared with the provider's."`
 }
 

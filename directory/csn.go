@@ -44,3 +44,6 @@ func justAfter(csn string) string {
 	modifier, _ := strconv.ParseInt(csn[last:], 16, 32)
 	return fmt.Sprintf("%s%06x", csn[:last], min(modifier+1, maxCSNCount))
 }
+
+// withoutModifier undoes justAfter.
+func withoutModifier(csn string) string { return csn[:strings.LastIndexByte(csn, '#')+1] + "000000" }

@@ -54,12 +54,15 @@ type Config struct {
 	Provider, ReplicaBase string
 	// ReplicaAdmins and ReplicaReplicators may each name an account or group that has those rights here.
 	ReplicaAdmins, ReplicaReplicators string
+	// ReplicaOverwrites lets the first refresh replace the store's own entries.
+	ReplicaOverwrites bool
 }
 
 // Directory is an open store. Until Start returns, it refuses every request as
 // unavailable.
 type Directory struct {
 	config     Config
+	opened     time.Time
 	schema     *schema.Schema
 	layout     *tree.Layout
 	admin      schema.DN
@@ -108,7 +111,10 @@ func Open(config Config) (*Directory, error) {
 	}
 	d.sleepers.byBase = map[string]map[*sleeper]bool{}
 	d.policy.Store(&access.Policy{Anonymous: config.Anonymous})
+	d.opened = time.Now()
 	d.Define(purgeProcedure, d.purge)
+	d.Define(overtakeProcedure, restampSuffix)
+	d.Define(acceptProcedure, acceptRefresh)
 	d.guard = lease.NewGuard(d.leases, config.ExpiryGuard)
 	d.close = sync.OnceValue(d.shutDown)
 	if err := d.settle(); err != nil {

@@ -114,13 +114,32 @@ func (r *Replica) Base() schema.DN { return r.base }
 // Position returns the stored cookie, and when all entries were last compared.
 // Both are zero if this provider has not been followed yet.
 func (r *Replica) Position() (cookie string, compared time.Time) {
-	stored := r.directory.current.Load().state.Replica
-	decoded, err := base64.StdEncoding.DecodeString(stored.Cookie)
-	if err != nil || stored.Provider != r.directory.config.Provider || stored.Caution != r.caution() {
+	stored := r.stored()
+	if stored.Provider != r.directory.config.Provider || stored.Caution != r.caution() {
 		return "", time.Time{}
 	}
-	return string(decoded), time.UnixMilli(stored.Compared)
+	return decodeCookie(stored.Cookie), time.UnixMilli(stored.Compared)
 }
+
+func decodeCookie(stored string) string {
+	decoded, err := base64.StdEncoding.DecodeString(stored)
+	if err != nil {
+		return ""
+	}
+	return string(decoded)
+}
+
+// Current returns when the copy was last stored as up to date; zero if there is none.
+func (r *Replica) Current() time.Time {
+	stored := r.stored()
+	if stored.Base == "" {
+		return time.Time{}
+	}
+	return time.UnixMilli(cmp.Or(stored.Current, stored.Compared))
+}
+
+// Has reports whether the copy has an entry of that name.
+func (r *Replica) Has(dn schema.DN) bool { return r.directory.current.Load().tree.Get(dn) != nil }
 
 // Invalid returns the number of entries that are kept out of DNS.
 func (r *Replica) Invalid() int {
@@ -152,6 +171,8 @@ func (r *Replica) find(t *tree.Tree, uuid string) *tree.Node {
 type ReplicaEntry struct {
 	DN         string
 	Attributes []schema.Attribute
+	// CSN is its entryCSN at the provider.
+	CSN string
 	// Sight is nil for an entry from another Muster, which brings its own rights.
 	Sight *Sight
 }
@@ -165,6 +186,12 @@ type ReplicaChanges struct {
 	Present map[string]bool
 	// Complete says that Entries is all that the provider has.
 	Complete bool
+	// Refresh says that they end a refresh, which is held if it loses much.
+	Refresh bool
+	// Current says that the provider has sent nothing further.
+	Current bool
+	// Hidden is true, by key, of the missing parents that the provider does not show.
+	Hidden map[string]bool
 	// Derived says that the entries bring their derived attributes.
 	Derived bool
 	// Followers holds the sights of the entries that Followers returns, by key.
@@ -185,15 +212,19 @@ var quoted = regexp.MustCompile(`(\w:) "([^"\\]|\\.)*"`)
 var ErrDiverged = errors.New("the provider's changes do not fit the entries here")
 
 // Apply stores all the changes, and the cookie, in one commit. It returns how
-// many entries had no place in the tree.
+// many entries had no place in the tree. It stores none with a *HeldError.
 func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped int, err error) {
 	d := r.directory
 	m := r.newMerge(changes)
 	_, err = d.submit(ctx, d.Admin(), func(tx *transaction) error {
-		if err := m.run(tx); err != nil {
+		if err := m.runGuarded(tx); err != nil {
 			return err
 		}
 		position := &tx.state.Replica
+		position.Held, position.Dropped = store.Hold{}, ""
+		if changes.Current {
+			position.Current = tx.now.UnixMilli()
+		}
 		position.Base, position.Provider = r.base.Key(), d.config.Provider
 		position.Cookie = base64.StdEncoding.EncodeToString([]byte(changes.Cookie))
 		if position.Private = changes.Private; changes.Complete {
@@ -202,7 +233,7 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 			}
 			position.Compared, position.Caution, m.diverged = tx.now.UnixMilli(), r.caution(), false
 		} else if m.diverged {
-			position.Cookie = ""
+			position.Cookie, position.Dropped = "", position.Cookie
 		}
 		derivedBefore := position.Derives
 		position.Derives = !changes.Derived
@@ -214,6 +245,9 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 		}
 		return nil
 	})
+	if held, isHeld := errors.AsType[*HeldError](err); isHeld {
+		return 0, r.hold(ctx, held)
+	}
 	if err != nil {
 		return 0, err
 	}

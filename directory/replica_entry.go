@@ -18,6 +18,8 @@ type arrival struct {
 	incomplete *tree.Flaw
 	// lifted is its last state, if that has been taken out of the tree.
 	lifted *tree.Node
+	// csn is the provider's entryCSN, if it sent one.
+	csn string
 }
 
 // arrivalOf lets a stored entry be judged again.
@@ -52,7 +54,7 @@ func (r *Replica) receive(uuid string, sent *ReplicaEntry) (*arrival, error) {
 	// The lease is the provider's, which sends its end as a delete.
 	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "dynamicObject" })...)
 	draft.Set("entryUUID", uuid)
-	a := &arrival{Entry: draft.Entry()}
+	a := &arrival{Entry: draft.Entry(), csn: sent.CSN}
 	if sent.Sight != nil {
 		a.Entry = r.withhold(a.Entry, *sent.Sight)
 	}

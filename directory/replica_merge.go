@@ -187,6 +187,10 @@ func (m *merge) noteChange(before *tree.Node) {
 	}
 }
 
+func (m *merge) isBelowHidden(dn schema.DN) bool {
+	return m.replica.holds(dn) && (m.changes.Hidden[dn.Parent().Key()] || m.isBelowHidden(dn.Parent()))
+}
+
 func (m *merge) place(a *arrival) {
 	t, reason := m.tx.tree, ""
 	switch holder := t.Get(a.DN); {
@@ -198,7 +202,8 @@ func (m *merge) place(a *arrival) {
 		m.settle(a)
 		return
 	}
-	m.diverged, m.skipped = true, append(m.skipped, entryReport{a.DN.String(), reason})
+	m.skipped = append(m.skipped, entryReport{a.DN.String(), reason})
+	m.diverged = m.diverged || !m.isBelowHidden(a.DN)
 	if a.lifted != nil {
 		m.delete(a.lifted)
 	}

@@ -42,6 +42,9 @@ func (d *Directory) Start(ctx context.Context, startup Startup) error {
 	if err != nil {
 		return err
 	}
+	if err := d.replica.checkOwn(t, d.store.State().Replica); err != nil {
+		return err
+	}
 	if err := cmp.Or(d.catchUp(t), d.restoreLeases()); err != nil {
 		return err
 	}

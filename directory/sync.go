@@ -60,9 +60,8 @@ func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error
 	own := slices.IndexFunc(csns, func(csn string) bool { return strings.Contains(csn, fmt.Sprintf("#%03x#", d.config.ServerID)) })
 	var err error
 	if own >= 0 {
-		err = d.reach(context.Background(), Position{CSN: csns[own]})
-	}
-	if err == nil {
+		s.cursor, err = d.searchPast(who, query, csns[own])
+	} else {
 		s.cursor, err = d.Search(who, query)
 	}
 	if err != nil {
@@ -82,6 +81,25 @@ func (d *Directory) Sync(who Identity, query Query, csns []string) (*Sync, error
 		err = s.planRefresh(csns[own])
 	}
 	return s, err
+}
+
+// searchPast searches a snapshot that is not behind a copy's CSN.
+func (d *Directory) searchPast(who Identity, query Query, csn string) (*Cursor, error) {
+	csn = withoutModifier(csn)
+	if err := d.reach(context.Background(), Position{CSN: csn}); err != nil {
+		return nil, err
+	}
+	c, err := d.Search(who, query)
+	if err != nil || csn <= c.snapshot.state.CSN {
+		return c, err
+	}
+	if err := c.overtake(csn); err != nil {
+		return nil, err
+	}
+	if c, err = d.Search(who, query); err == nil && csn > c.snapshot.state.CSN { // the leader's clock is behind this one
+		return nil, errAhead
+	}
+	return c, err
 }
 
 // IsWhole reports whether the round lists every entry, so that the copy is to

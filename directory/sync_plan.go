@@ -130,9 +130,16 @@ func parentsFirst(nodes []*tree.Node) *tree.Walk {
 // any state from then on, since it may have been cut off in a later round.
 func (s *Sync) planRefresh(csn string) error {
 	c := s.cursor
+	foreign, err := c.isForeign(csn)
+	if err != nil {
+		return err
+	}
+	if foreign {
+		s.planForeign(csn)
+		return nil
+	}
 	revision, known := c.snapshot.Revision(), csn == s.CSN()
 	if !known {
-		var err error
 		if revision, known, err = c.directory.store.RevisionAt(csn); err != nil {
 			return err
 		}
@@ -190,23 +197,33 @@ func (s *Sync) planChanges(csn string, changed *stretch) {
 	s.deletes, c.walk = append(childrenFirst(bySet), childrenFirst(byEntry)...), parentsFirst(nodes)
 }
 
-// planWhole sends everything to a copy whose state is unknown. If entries have
-// moved since csn, the names that they now have may be held there by others.
-// Then this round lists only what cannot have moved, so that the copy drops the
-// rest, and a second round brings that back.
+// planWhole sends everything to a copy whose state is unknown.
 func (s *Sync) planWhole(csn string) {
 	c := s.cursor
 	if s.whole = true; !c.rights.ReadsAll() {
 		s.since = csn
 	}
-	if csn == "" || csn >= c.snapshot.state.MovedCSN {
-		return
+	if csn != "" && csn < c.snapshot.state.MovedCSN {
+		s.planTwoRounds(csn, csn)
 	}
+}
+
+// planForeign sends everything to a copy in which any entry may have changed or moved.
+func (s *Sync) planForeign(csn string) {
+	s.whole, s.since = true, justAfter(csn)
+	s.planTwoRounds(csn, "")
+}
+
+// planTwoRounds is for entries that may have moved, which are those newer than
+// settled: the names that they now have may be held in the copy by others. The
+// first round lists the rest, so that the copy drops them, and the second brings them back.
+func (s *Sync) planTwoRounds(csn, settled string) {
+	c := s.cursor
 	// A move restamps its whole subtree, so one old entry pins all above it.
 	var pinned, others []*tree.Node
 	aboveOld := map[string]bool{c.base.Key(): true}
 	for _, node := range slices.Backward(slices.Collect(c.tree.Scan(c.base, schema.WholeSubtree).All)) {
-		isPinned := aboveOld[node.DN.Key()] || node.First("entryCSN") <= csn
+		isPinned := aboveOld[node.DN.Key()] || node.First("entryCSN") <= settled
 		if isPinned {
 			aboveOld[node.DN.Parent().Key()] = true
 		}

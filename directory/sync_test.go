@@ -4,9 +4,12 @@ import (
 	"errors"
 	"io"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/result"
 	"example.com/muster/schema"
 )
 
@@ -30,4 +33,38 @@ func TestSyncOfABaseEntrySendsItOnlyIfItChanged(t *testing.T) {
 	dt.Equal(t, "items for a current copy", refresh(), 0)
 	f.Must(dt.Modify(ann, "replace description: new"))
 	dt.Equal(t, "items after a change", refresh(), 1)
+}
+
+func TestAMadeUpCookieCannotMoveTheStore(t *testing.T) {
+	f := withPeople(t)
+	query := directory.Query{Base: dt.Services, Filter: dt.Filter(t, "(objectClass=*)")}
+	revision := f.Snapshot().Revision()
+	_, err := f.Sync(f.Admin(), query, []string{"20990101000000.000000Z#000000#04d#000000"})
+	dt.WantCode(t, err, result.UnwillingToPerform, "clock")
+	_, err = f.Sync(directory.Identity{}, query, []string{time.Now().UTC().Format("20060102150405.000000Z") + "#0000ff#04d#000000"})
+	dt.WantCode(t, err, result.UnwillingToPerform, "try again")
+	dt.Equal(t, "the revision", f.Snapshot().Revision(), revision)
+}
+
+func TestACookieOfLostChangesIsNoticedBeyondTheHistory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := dt.New(t)
+		query := directory.Query{Base: dt.Services, Scope: schema.BaseObject, Filter: dt.Filter(t, "(objectClass=*)")}
+		time.Sleep(time.Hour)
+		lost := time.Now().UTC().Format("20060102150405.000000Z") + "#000000#04d#000000"
+		time.Sleep(time.Hour)
+		f.Config.HistoryChanges = 1
+		f.Restart()
+		f.Must(dt.Service("cn=one," + dt.Services))
+		f.Must(dt.Service("cn=two," + dt.Services))
+		time.Sleep(time.Minute)
+
+		s, err := f.Sync(f.Admin(), query, []string{lost})
+		dt.Check(t, err)
+		item, err := s.Next(t.Context())
+		dt.Check(t, err)
+		dt.Equal(t, "whether slapd takes the entry", item.Entry.First("entryCSN") > lost, true)
+		f.Stop()
+		dt.Equal(t, "changes in the history", len(f.Log()), 1)
+	})
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -115,7 +114,7 @@ func TestConsumerHealsAfterTheProviderIsRestored(t *testing.T) {
 	t.Parallel()
 	p := consumerStartSlapd(t, "")
 	p.change(consumerInstance("old", consumerWeb))
-	file := regexp.MustCompile(`(?m)^directory (.*)$`).FindStringSubmatch(readFile(t, p.config))[1] + "/data.mdb"
+	file := p.dataFile()
 	p.kill()
 	backup := readFile(t, file)
 	p.launch()

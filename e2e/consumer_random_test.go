@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/testkit"
 )
 
 // consumerWriter makes seeded random changes to namespaces, services and instances.
@@ -111,6 +113,20 @@ func (s *server) consumerWantCatalog() {
 	s.consumerWantMetric("instances_serving", float64(len(foundNames(s.t, conn, services, "(objectClass=musterInstance)"))))
 }
 
+// consumerAcceptLosses accepts what is held until a mark has arrived. Much may have left the base at once.
+func (s *server) consumerAcceptLosses(p *consumerSlapd, mark string) {
+	s.t.Helper()
+	p.change(consumerReplace(services, "description", mark))
+	conn := s.dialAdmin()
+	defer conn.Close()
+	testkit.WaitFor(s.t, mark, func() bool {
+		if s.consumerMetric("replica_held_entries") > 0 {
+			s.t.Log(s.muster("", "replica", "accept").stderr) // it may have been accepted already
+		}
+		return readEntry(s.t, conn, services, "description").GetAttributeValue("description") == mark
+	})
+}
+
 // The base is below the suffix, so subtrees move into and out of it.
 func TestConsumerConvergesWithSlapd(t *testing.T) {
 	for seed, sessionLog := range []string{"", consumerSessionLog} {
@@ -139,6 +155,7 @@ func TestConsumerConvergesWithSlapd(t *testing.T) {
 					w.conn = p.conn
 				}
 				w.steps(w.random.IntN(20))
+				s.consumerAcceptLosses(p, fmt.Sprint("round ", round))
 				s.consumerConverge(p, services)
 			}
 			s.consumerWantCatalog()

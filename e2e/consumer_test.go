@@ -57,7 +57,7 @@ func TestConsumerRefersWrites(t *testing.T) {
 	s = serveData(t, s.data)
 	s.admin("ldapadd", consumerInstance("b", base)).want(0)
 	s.stop()
-	s = serveData(t, s.data, consumerFlags(t, p.url, "--replicate-base", base)...)
+	s = serveData(t, s.data, consumerFlags(t, p.url, "--replicate-base", base, "--replicate-overwrite")...)
 	s.consumerConverge(p, base)
 	s.consumerAwaitName("c.local", true)
 }

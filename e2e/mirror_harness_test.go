@@ -23,6 +23,8 @@ type mirror struct {
 	base, filter, localBase string
 	// reader is whom it binds as; the password is the name.
 	reader string
+	// restamped is set if it gets newer entryCSNs than Muster's, even as a replicator.
+	restamped bool
 }
 
 // syncrepl returns the directive that copies from the server.
@@ -47,10 +49,15 @@ func newMirror(s *server, m mirror, mode string) *mirror {
 
 func (m *mirror) run(configFlags ...string) *mirror {
 	m.t.Helper()
+	return m.runAt("ldap://"+freeAddress(m.t), configFlags...)
+}
+
+func (m *mirror) runAt(url string, configFlags ...string) *mirror {
+	m.t.Helper()
 	if configFlags == nil {
 		configFlags = []string{"-f", m.config}
 	}
-	m.url = "ldap://" + freeAddress(m.t)
+	m.url = url
 	m.cmd = command(m.t, "slapd", append([]string{"-d", "0", "-h", m.url}, configFlags...)...)
 	check(m.t, m.cmd.Start())
 	m.t.Cleanup(m.kill)
@@ -89,7 +96,7 @@ func mirrorDump(conn *ldap.Conn, base, filter string, attributes ...string) (str
 func (m *mirror) await(s *server) {
 	m.t.Helper()
 	attributes := []string{"*", "entryUUID", "createTimestamp", "modifyTimestamp"}
-	if m.reader == "mirror" { // for others, an entry that becomes visible gets a new one
+	if m.reader == "mirror" && !m.restamped { // for others, an entry that becomes visible gets a new one
 		attributes = append(attributes, "entryCSN")
 	}
 	source := s.dialAs(m.reader)

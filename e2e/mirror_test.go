@@ -156,16 +156,17 @@ func mirrorRecipe(s *server, language string) string {
 	).Replace(block)
 }
 
+func manualsMirror(t *testing.T) *mirror {
+	return &mirror{slapd: &slapd{t: t}, base: services, filter: anyEntry, localBase: "ou=registry,dc=example,dc=com", reader: "bob"}
+}
+
 func TestTheManualsMirrorsWork(t *testing.T) {
 	t.Parallel()
 	newSlapd(t, "") // skips if there is none
 	s := serveMirrored(t)
 	c := newChurn(t, *mirrorSeed)
 	c.run(s, 30)
-	recipe := func() *mirror {
-		return &mirror{slapd: &slapd{t: t}, base: services, filter: anyEntry, localBase: "ou=registry,dc=example,dc=com", reader: "bob"}
-	}
-	byFile := recipe().run("-f", writeFile(t, "slapd.conf", mirrorRecipe(s, "conf")))
+	byFile := manualsMirror(t).run("-f", writeFile(t, "slapd.conf", mirrorRecipe(s, "conf")))
 
 	// IT's server as it stands, to which the manual's entries are added.
 	configDir := t.TempDir()
@@ -179,7 +180,7 @@ func TestTheManualsMirrorsWork(t *testing.T) {
 		"\ndn: olcDatabase=mdb,cn=config\nobjectClass: olcMdbConfig\nolcSuffix: dc=example,dc=com\n" +
 		"olcRootDN: cn=admin,dc=example,dc=com\nolcDbDirectory: " + t.TempDir() + "\n"
 	finish(t, command(t, "slapadd", "-n0", "-F", configDir), config).want(0)
-	byConfig := recipe().run("-F", configDir)
+	byConfig := manualsMirror(t).run("-F", configDir)
 
 	for range 2 {
 		c.run(s, 40)
@@ -224,7 +225,7 @@ func TestResumingSendsOnlyWhatChanged(t *testing.T) {
 
 	// Other servers' CSNs are ignored, and one that this server never issued means starting over.
 	s.syncFrom("20990101000000.000000Z#000000#001#000000;"+s.lastCSN()).want(0, "refreshDeletes=1").without("dn: ")
-	s.syncFrom(strings.Replace(s.lastCSN(), "#000000#04d", "#0000ff#04d", 1)).want(0, "refreshDeletes=0", "dn: "+suffix).without("ID Set")
+	s.syncFrom(strings.Replace(s.lastCSN(), "#000000#04d", "#0000ff#04d", 1)).want(0, "refresh present", "dn: "+suffix, "dn: "+web).without("ID Set")
 }
 
 func TestACopyGetsOnlyWhatItMayHold(t *testing.T) {

@@ -75,7 +75,7 @@ func TestEachAlertFiresForItsCauseAlone(t *testing.T) {
 		"muster_commit_seconds_total": "0+1x30", "muster_cluster_has_quorum": "1x30", "muster_cluster_term": "4x25 5x5",
 		"muster_expiry_guard_active": "0x30", "muster_instances_serving": "100-1x30", "muster_check_lateness_seconds": "1x30",
 		"muster_replica_lag_seconds": "5x30", "muster_tls_certificate_expiry_timestamp_seconds": "9000000x30",
-		"process_open_fds": "50x30", "process_max_fds": "1000x30",
+		"process_open_fds": "50x30", "process_max_fds": "1000x30", "muster_replica_held_entries": "0x30",
 	}
 	causes := []struct{ alert, metric, values string }{
 		{"", "", ""},
@@ -89,6 +89,7 @@ func TestEachAlertFiresForItsCauseAlone(t *testing.T) {
 		{"MusterFewInstancesServe", "muster_instances_serving", "100x20 10x10"},
 		{"MusterChecksLate", "muster_check_lateness_seconds", "60x30"},
 		{"MusterReplicaBehind", "muster_replica_lag_seconds", "0+60x30"},
+		{"MusterRefreshHeld", "muster_replica_held_entries", "40x30"},
 		{"MusterCertificateExpiring", "muster_tls_certificate_expiry_timestamp_seconds", "90000x30"},
 		{"MusterOutOfFiles", "process_open_fds", "900x30"},
 	}

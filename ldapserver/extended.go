@@ -25,6 +25,7 @@ var extensions = map[string]extension{
 	ldapwire.PasswordModifyOID:   {serve: (*operation).modifyPassword},
 	ldapwire.CancelOID:           {serve: (*operation).cancelSearch},
 	ldapwire.ClusterOID:          {serve: (*operation).manageCluster},
+	ldapwire.ReplicaOID:          {serve: (*operation).manageReplica},
 	ldapwire.NodeOID:             {serve: (*operation).manageNode},
 	ldapwire.NamedOID:            {serve: (*operation).findNamed},
 	ldapwire.PurgeOID:            {serve: (*operation).purgeHistory},

@@ -46,7 +46,8 @@ func (c *connection) rootDSE() schema.Entry {
 	entry.Set("supportedLDAPVersion", "3")
 	entry.Set("supportedControl", slices.Sorted(maps.Keys(controls))...)
 	entry.Set("supportedExtension", slices.DeleteFunc(slices.Sorted(maps.Keys(extensions)), func(oid string) bool {
-		return oid == ldapwire.StartTLSOID && c.config.TLS == nil || oid == ldapwire.ClusterOID && c.config.Cluster == nil
+		return oid == ldapwire.StartTLSOID && c.config.TLS == nil || oid == ldapwire.ClusterOID && c.config.Cluster == nil ||
+			oid == ldapwire.ReplicaOID && c.directory.Replica() == nil
 	})...)
 	entry.Set("supportedSASLMechanisms", c.mechanisms()...)
 	entry.Set("supportedFeatures", features...)

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,12 +18,7 @@ import (
 	"example.com/muster/result"
 )
 
-// slapd does not treat a cookie as opaque. It keeps the CSNs of
-// rid=NNN,sid=XXX,csn=CSN;CSN, and silently never saves any other form.
-var (
-	cookieReplica = regexp.MustCompile(`^rid=\d{1,4}\b`)
-	cookieCSNs    = regexp.MustCompile(`\d{14}\.\d{6}Z#[0-9a-f]{6}#[0-9a-f]{3}#[0-9a-f]{6}`)
-)
+var cookieReplica = regexp.MustCompile(`^rid=\d{1,4}\b`)
 
 // provider is one content synchronization (RFC 4533).
 type provider struct {
@@ -48,7 +43,7 @@ func (op *operation) synchronize(control ldapwire.Control) error {
 		return err
 	}
 	p := &provider{operation: op, replica: cmp.Or(cookieReplica.FindString(cookie), "rid=000")}
-	if p.sync, err = op.conn.directory.Sync(op.who, query, cookieCSNs.FindAllString(cookie, -1)); err != nil {
+	if p.sync, err = op.conn.directory.Sync(op.who, query, slices.Collect(maps.Values(ldapwire.CookieCSNs(cookie)))); err != nil {
 		return err
 	}
 	ctx := op.ctx
@@ -95,7 +90,7 @@ func (p *provider) cookie() string {
 	if csn == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s,sid=%s,csn=%s", p.replica, strings.Split(csn, "#")[2], csn)
+	return fmt.Sprintf("%s,sid=%s,csn=%s", p.replica, ldapwire.ServerOf(csn), csn)
 }
 
 func (p *provider) persist(ctx context.Context) error {

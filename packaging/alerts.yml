@@ -52,6 +52,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has not been up to date with its provider for five minutes."
+      - alert: MusterRefreshHeld
+        expr: muster_replica_held_entries > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} holds a refresh that would lose much of its copy. Mend the provider, or run: muster replica accept"
       - alert: MusterCertificateExpiring
         expr: muster_tls_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

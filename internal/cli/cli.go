@@ -49,6 +49,7 @@ type commands struct {
 	DNSSEC     dnssecCommand     `cmd:"" name:"dnssec" help:"Show what validators need to trust the zone."`
 	Schema     schemaCommand     `cmd:"" help:"Print Muster's schema, for another LDAP server."`
 	Cluster    clusterCommand    `cmd:"" help:"Show a cluster, and change its nodes."`
+	Replica    replicaCommand    `cmd:"" help:"Accept a refresh that a replica holds."`
 	Backup     backupCommand     `cmd:"" help:"Write a backup of a running server."`
 	Restore    restoreCommand    `cmd:"" help:"Make a data directory from a backup."`
 	Verify     verifyCommand     `cmd:"" help:"Check a stopped server's data."`

@@ -24,6 +24,8 @@ const (
 	PurgeOID = "2.25.76924307862682362198165508470169258123.3.5"
 	// ProofOID takes a challenge, and answers with its Proof.
 	ProofOID = "2.25.76924307862682362198165508470169258123.3.6"
+	// ReplicaOID takes the verb accept, and answers with the figures of the held refresh in JSON.
+	ReplicaOID = "2.25.76924307862682362198165508470169258123.3.7"
 )
 
 // KeepOldOID is the control of a password change whose value, a duration such as

@@ -1,6 +1,9 @@
 package store
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Replica is how far a store has followed its provider. It is zero until the
 // first refresh has ended.
@@ -23,6 +26,27 @@ type Replica struct {
 	Private bool `json:"private,omitzero"`
 	// Above is JSON: by key, the provider's musterReader of the entries above the base.
 	Above string `json:"above,omitzero"`
+	// Dropped is the last Cookie, while that is empty so that a complete refresh follows.
+	Dropped string `json:"dropped,omitzero"`
+	// Current is when the copy was last noted to be up to date, in milliseconds since 1970.
+	Current int64 `json:"current,omitzero"`
+	// Held is zero unless a refresh waits for an admin.
+	Held Hold `json:"held,omitzero"`
+}
+
+// Hold is what a refresh would do to a copy of that many Entries.
+type Hold struct {
+	Deleted    int  `json:"deleted"`
+	RolledBack int  `json:"rolledBack"`
+	Entries    int  `json:"entries"`
+	Accepted   bool `json:"accepted,omitzero"`
+}
+
+// Lost counts the entries that it would delete or roll back.
+func (h Hold) Lost() int { return h.Deleted + h.RolledBack }
+
+func (h Hold) String() string {
+	return fmt.Sprintf("deletes %d and rolls back %d of the copy's %d entries", h.Deleted, h.RolledBack, h.Entries)
 }
 
 // Predates reports whether a change of the entry with that key may be of one

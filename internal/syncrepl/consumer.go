@@ -3,9 +3,11 @@
 package syncrepl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,15 +35,18 @@ const (
 	Connecting State = "connecting"
 	Refreshing State = "refreshing"
 	Following  State = "following"
+	// Held takes the place of the others while a refresh waits for an admin.
+	Held State = "held"
 )
 
 // Stats are a consumer's gauges, and its counters since it was made.
 type Stats struct {
 	State State
-	// Lag is the time since the replica was last known to be up to date, or
-	// else since the start.
-	Lag                            time.Duration
-	Invalid                        int
+	// Lag is the time since the replica was last known to be up to date, also
+	// before a restart. Without a copy it is the time since the start.
+	Lag time.Duration
+	// Held counts the entries that a held refresh would delete or roll back.
+	Invalid, Held                  int
 	Failures, Comparisons, Skipped uint64
 }
 
@@ -51,6 +56,8 @@ type Consumer struct {
 	replica  *directory.Replica
 	schema   *schema.Schema
 	suffix   schema.DN
+
+	started time.Time
 
 	mu       sync.Mutex
 	stats    Stats
@@ -64,7 +71,7 @@ func New(dir *directory.Directory, config Config) (*Consumer, error) {
 		return nil, err
 	}
 	dir.Replica().Bind = p.tryBind
-	return &Consumer{provider: p, replica: dir.Replica(), schema: dir.Schema(), suffix: dir.Suffix(), stats: Stats{State: Connecting}, upToDate: time.Now()}, nil
+	return &Consumer{provider: p, replica: dir.Replica(), schema: dir.Schema(), suffix: dir.Suffix(), stats: Stats{State: Connecting}, started: time.Now()}, nil
 }
 
 // Stats returns the present figures.
@@ -72,7 +79,12 @@ func (c *Consumer) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats := c.stats
-	stats.Lag, stats.Invalid = time.Since(c.upToDate), c.replica.Invalid()
+	stats.Invalid, stats.Held = c.replica.Invalid(), c.replica.Held().Lost()
+	if stats.Held > 0 {
+		stats.State = Held
+	}
+	since := slices.MaxFunc([]time.Time{c.upToDate, c.replica.Current()}, time.Time.Compare)
+	stats.Lag = max(time.Since(cmp.Or(since, c.started)), 0)
 	return stats
 }
 
@@ -92,6 +104,8 @@ func (c *Consumer) noteUpToDate() {
 const (
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 4 * time.Second
+	// heldShare keeps the retries of a held refresh, each of all entries, to a tenth of the time.
+	heldShare = 10
 )
 
 // errCompare ends a stream so that the next begins with a full comparison.
@@ -102,9 +116,10 @@ func (c *Consumer) Run(ctx context.Context) {
 	logger := c.provider.Logger.With("provider", c.provider.URL)
 	// A new --schema or --zone may have mended the invalid entries.
 	compare, retry, lastFailure := c.replica.Invalid() > 0, firstRetry, ""
+	inParts := false
 	for {
 		began := time.Now()
-		s := &stream{Consumer: c, logger: logger}
+		s := &stream{Consumer: c, logger: logger, inParts: inParts}
 		err := s.run(ctx, compare)
 		if ctx.Err() != nil {
 			return
@@ -113,21 +128,42 @@ func (c *Consumer) Run(ctx context.Context) {
 			compare, retry, lastFailure = false, firstRetry, ""
 		}
 		c.record(func(stats *Stats) { stats.State = Connecting })
-		if errors.Is(err, errCompare) || errors.Is(err, directory.ErrDiverged) {
+		held, isHeld := errors.AsType[*directory.HeldError](err)
+		pause, isNews := retry, err.Error() != lastFailure
+		lastFailure = err.Error()
+		switch {
+		case errors.Is(err, errCompare) || errors.Is(err, directory.ErrDiverged):
 			compare = true
 			logger.Info("comparing all entries with the provider's", "reason", err)
-		} else {
+		case errors.Is(err, errSizeLimit):
+			compare, inParts = true, true
+			logger.Warn("reading the entries in parts, which is slower", "reason", err)
+		case isHeld:
+			pause = max(retry, heldShare*time.Since(began))
+			if isNews {
+				logger.Error("the copy is kept as it is: mend the provider, or accept the refresh", "reason", err, "example", held.Example, "accept", held.Remedy)
+			}
+		default:
 			c.record(func(stats *Stats) { stats.Failures++ })
-			if err.Error() != lastFailure {
-				lastFailure = err.Error()
+			if isNews {
 				logger.Warn("replication failed, and is tried again", "error", err)
 			}
 		}
+		if !c.wait(ctx, began.Add(pause), isHeld) {
+			return
+		}
+		retry = min(2*retry, lastRetry)
+	}
+}
+
+// wait ends early once a held refresh is accepted. It returns false if ctx ends.
+func (c *Consumer) wait(ctx context.Context, until time.Time, isHeld bool) bool {
+	for time.Now().Before(until) && (!isHeld || !c.replica.Held().Accepted) {
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(time.Until(began.Add(retry))):
-			retry = min(2*retry, lastRetry)
+			return false
+		case <-time.After(min(time.Until(until), firstRetry)):
 		}
 	}
+	return true
 }

@@ -6,16 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"strings"
 	"time"
 
 	"example.com/muster/directory"
+	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
 // maxPending is how many entries may wait for a commit while more keep coming.
 const maxPending = 1000
+
+// noteInterval is how often an idle replica stores that it is up to date, for the lag after a restart.
+const noteInterval = 30 * time.Second
+
+var errNoCookie = errors.New("the provider ended a refresh without a cookie, so the copy stays as it is; " +
+	"a slapd that was loaded without its contextCSN needs one write, or slapadd -w")
 
 // stream is one connection's refresh, and the changes that follow it.
 type stream struct {
@@ -29,6 +36,9 @@ type stream struct {
 	pending directory.ReplicaChanges
 	// midBatch is set while the rest of one of Muster's batches is to come.
 	midBatch bool
+	// inParts has a complete refresh read in parts, which wait in parts, by UUID.
+	inParts bool
+	parts   map[string]*directory.ReplicaEntry
 
 	sights
 }
@@ -49,7 +59,7 @@ func (s *stream) run(ctx context.Context, compare bool) (err error) {
 		return err
 	}
 	cookie, _ := s.replica.Position()
-	if compare || s.isComparisonDue() {
+	if compare || s.isComparisonDue() || s.replica.Held().Lost() > 0 {
 		cookie = ""
 	}
 	s.pending = directory.ReplicaChanges{
@@ -59,7 +69,12 @@ func (s *stream) run(ctx context.Context, compare bool) (err error) {
 		return err
 	}
 	s.record(func(stats *Stats) { stats.State = Refreshing })
-	if s.id, err = s.conn.send(syncRequest(s.replica.Base().String(), cookie)); err != nil {
+	if s.inParts && s.pending.Complete {
+		if err := s.readParts(); err != nil {
+			return err
+		}
+	}
+	if s.id, err = s.conn.send(syncRequest(s.replica.Base().String(), schema.WholeSubtree, s.pending.Cookie)); err != nil {
 		return err
 	}
 	if err := s.refresh(ctx); err != nil {
@@ -84,6 +99,8 @@ func (s *stream) next() (message, error) {
 		return message{}, err
 	case !s.pending.Complete && (code == refreshRequired || code == result.UnwillingToPerform):
 		return m, fmt.Errorf("%w: %w", errCompare, m.refusal)
+	case code == result.SizeLimitExceeded && (!s.inParts || !s.pending.Complete):
+		return m, fmt.Errorf("%w: %w", errSizeLimit, m.refusal)
 	case m.kind == ended:
 		return m, cmp.Or(m.refusal, errors.New("the provider ended the search"))
 	case m.kind == changed && len(m.uuids) == 0:
@@ -93,7 +110,9 @@ func (s *stream) next() (message, error) {
 }
 
 func (s *stream) take(m message) {
-	s.pending.Cookie = cmp.Or(m.cookie, s.pending.Cookie)
+	if m.cookie != "" {
+		s.pending.Cookie = ldapwire.AdvanceCookie(s.pending.Cookie, m.cookie)
+	}
 	switch m.kind {
 	case changed:
 		s.pending.Entries[m.uuids[0]] = m.entry
@@ -105,9 +124,10 @@ func (s *stream) take(m message) {
 	}
 }
 
-// refresh stores nothing until it has all, so one that is cut leaves no trace.
-func (s *stream) refresh(ctx context.Context) error {
-	sent, remaining := s.pending.Cookie, map[string]bool{}
+// receiveRefresh fills pending.
+func (s *stream) receiveRefresh() error {
+	p := &s.pending
+	resumes, closing, remaining := p.Cookie != "", "", map[string]bool{}
 	for done := false; !done; {
 		m, err := s.next()
 		if err != nil {
@@ -117,14 +137,41 @@ func (s *stream) refresh(ctx context.Context) error {
 		for i := 0; m.kind == present && i < len(m.uuids); i++ {
 			remaining[m.uuids[i]] = true
 		}
-		if done = m.refreshDone; m.kind == presentPhaseEnded {
-			s.pending.Present = remaining
+		if m.kind == presentPhaseEnded {
+			p.Present = remaining
+		}
+		if m.kind == presentPhaseEnded || m.kind == deletePhaseEnded {
+			closing = cmp.Or(m.cookie, closing)
+		}
+		done = m.refreshDone
+	}
+	switch {
+	case closing != "":
+		p.Cookie = closing // it names all the servers that the provider knows
+	case !resumes:
+		return errNoCookie
+	case len(p.Entries) > 0 || p.Present != nil && s.parts == nil: // slapd says "no change" without a cookie
+		return fmt.Errorf("%w: the provider sent changes, but no cookie", errCompare)
+	}
+	return nil
+}
+
+// refresh stores nothing until it has all, so one that is cut leaves no trace.
+func (s *stream) refresh(ctx context.Context) error {
+	sent := s.pending.Cookie
+	if err := s.receiveRefresh(); err != nil {
+		return err
+	}
+	if sent != "" && namesNewServer(sent, s.pending.Cookie) {
+		return fmt.Errorf("%w: the provider has a new server id, and may hide deletions", errCompare)
+	}
+	if s.parts != nil {
+		if err := s.joinParts(); err != nil {
+			return err
 		}
 	}
 	complete, received := s.pending.Complete, len(s.pending.Entries)
-	if !complete && namesNewServer(sent, s.pending.Cookie) {
-		return fmt.Errorf("%w: the provider has a new server id, and may hide deletions", errCompare)
-	}
+	s.pending.Refresh, s.pending.Current = true, true
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
@@ -135,16 +182,10 @@ func (s *stream) refresh(ctx context.Context) error {
 	return nil
 }
 
-var csnServerID = regexp.MustCompile(`Z#[0-9a-f]{6}(#[0-9a-f]{3}#)`)
-
-// namesNewServer reads cookies of OpenLDAP's form, which list a CSN for each server.
 func namesNewServer(old, current string) bool {
-	known := map[string]bool{}
-	for _, match := range csnServerID.FindAllStringSubmatch(old, -1) {
-		known[match[1]] = true
-	}
-	for _, match := range csnServerID.FindAllStringSubmatch(current, -1) {
-		if !known[match[1]] {
+	known := ldapwire.CookieCSNs(old)
+	for server := range ldapwire.CookieCSNs(current) {
+		if known[server] == "" {
 			return true
 		}
 	}
@@ -155,6 +196,7 @@ func namesNewServer(old, current string) bool {
 func (s *stream) persist(ctx context.Context) error {
 	for {
 		if idle := s.conn.isIdle(); !s.midBatch && (idle || len(s.pending.Entries) >= maxPending) {
+			s.pending.Current = idle
 			if err := s.commit(ctx); err != nil {
 				return err
 			}
@@ -205,14 +247,21 @@ func (s *stream) keepsNames(m message) bool {
 
 func (s *stream) commit(ctx context.Context) error {
 	p := &s.pending
+	defer func() { p.Refresh, p.Current = false, false }()
 	if err := s.readAbove(); err != nil {
 		return err
 	}
-	if len(p.Entries) == 0 && p.Present == nil && !p.Complete && s.replica.Holds(*p) {
+	isNoteDue := p.Current && time.Since(s.replica.Current()).Abs() >= noteInterval
+	if len(p.Entries) == 0 && p.Present == nil && !p.Complete && !isNoteDue && s.replica.Holds(*p) {
 		return nil
 	}
 	if !p.Complete && !p.Derived {
 		if err := s.fetchMovedIn(); err != nil {
+			return err
+		}
+	}
+	if !p.Complete {
+		if err := s.findHidden(); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func (s *stream) parseName(entry *directory.ReplicaEntry) schema.DN {
 func (s *stream) fetchMovedIn() error {
 	roots := map[string]string{} // UUIDs by key
 	for uuid, entry := range s.pending.Entries {
-		if entry == nil || firstValue(entry, "hasSubordinates") == "FALSE" {
+		if entry == nil || !mayHaveChildren(entry) {
 			continue
 		}
 		if _, stored := s.replica.NameOf(uuid); !stored {
@@ -83,6 +83,10 @@ func (s *stream) fetchBelow(root string) error {
 		return fmt.Errorf("%w: the subtree %s has changed again, or cannot be read", errCompare, base)
 	}
 	return nil
+}
+
+func mayHaveChildren(entry *directory.ReplicaEntry) bool {
+	return firstValue(entry, "hasSubordinates") != "FALSE"
 }
 
 func uuidOf(entry *directory.ReplicaEntry) string {

@@ -47,12 +47,16 @@ func startTLSRequest() string {
 
 // searchRequest asks for every entry in the scope, without limits.
 func searchRequest(base string, scope schema.Scope, attributes ...string) string {
+	return filteredRequest(base, scope, element(ber.Context|7, "objectClass"), attributes)
+}
+
+func filteredRequest(base string, scope schema.Scope, filter string, attributes []string) string {
 	list := ""
 	for _, attribute := range attributes {
 		list += octets(attribute)
 	}
 	return element(byte(ldapwire.Search), octets(base)+number(ber.Enumerated, int64(scope))+number(ber.Enumerated, 0)+
-		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(false)+element(ber.Context|7, "objectClass")+element(ber.Sequence, list))
+		number(ber.Integer, 0)+number(ber.Integer, 0)+boolean(false)+filter+element(ber.Sequence, list))
 }
 
 func readRequest(name string, attributes ...string) string {
@@ -61,7 +65,7 @@ func readRequest(name string, attributes ...string) string {
 
 // wanted has no "+", which would bring operational attributes that the schema lacks.
 var wanted = []string{
-	"*", "musterTsigKey", "musterOldPassword", "entryUUID", "structuralObjectClass", "hasSubordinates",
+	"*", "musterTsigKey", "musterOldPassword", "entryUUID", "entryCSN", "structuralObjectClass", "hasSubordinates",
 	"createTimestamp", "creatorsName", "modifyTimestamp", "modifiersName",
 }
 
@@ -70,17 +74,30 @@ func entriesRequest(base string, scope schema.Scope, moreControls string) string
 	return searchRequest(base, scope, wanted...) + controls(moreControls)
 }
 
+// rangeRequest asks for the whole entries from one UUID to another.
+func rangeRequest(base, first, last string) string {
+	const and, equal, atLeast, atMost = contextual, contextual | 3, contextual | 5, contextual | 6
+	compare := func(tag byte, id string) string { return element(tag, octets("entryUUID")+octets(id)) }
+	filter := element(and, compare(atLeast, first)+compare(atMost, last))
+	if first == last {
+		filter = compare(equal, first) // which has an index
+	}
+	return filteredRequest(base, schema.WholeSubtree, filter, wanted) + controls("")
+}
+
+func abandonRequest(id int64) string { return number(byte(ldapwire.Abandon), id) }
+
 func controls(more string) string {
 	return element(controlsTag, element(ber.Sequence, octets(ldapwire.ManageDsaITOID))+more)
 }
 
-func syncRequest(base, cookie string) string {
+func syncRequest(base string, scope schema.Scope, cookie string) string {
 	const refreshAndPersist = 3
 	value := number(ber.Enumerated, refreshAndPersist)
 	if cookie != "" {
 		value += octets(cookie)
 	}
-	return entriesRequest(base, schema.WholeSubtree, element(ber.Sequence, octets(syncRequestOID)+boolean(true)+octets(element(ber.Sequence, value))))
+	return entriesRequest(base, scope, element(ber.Sequence, octets(syncRequestOID)+boolean(true)+octets(element(ber.Sequence, value))))
 }
 
 // messageKind is what a message from the provider says.
@@ -136,7 +153,7 @@ func decodeMessage(content string) (message, error) {
 		body.String(ber.OctetString)
 		text := body.String(ber.OctetString)
 		if m.kind = ended; code != result.Success {
-			m.refusal = result.Errorf(code, "the provider answered with result %d %.200q", code, text)
+			m.refusal = refusalOf(code, text)
 		}
 	}
 	if fault != nil {
@@ -145,12 +162,21 @@ func decodeMessage(content string) (message, error) {
 	return m, nil
 }
 
+func refusalOf(code result.Code, text string) error {
+	advice := ""
+	if code == result.SizeLimitExceeded || code == result.TimeLimitExceeded || code == result.AdminLimitExceeded {
+		advice = ", a limit: " + liftLimits
+	}
+	return result.Errorf(code, "the provider answered with result %d %.200q%s", code, text, advice)
+}
+
 func decodeEntry(d *ber.Decoder) *directory.ReplicaEntry {
 	entry := &directory.ReplicaEntry{DN: d.String(ber.OctetString)}
 	for list := d.Enter(ber.Sequence); list.More(); {
 		attribute := list.Enter(ber.Sequence)
 		entry.Attributes = append(entry.Attributes, schema.Attribute{Name: attribute.String(ber.OctetString), Values: attribute.Strings(ber.Set)})
 	}
+	entry.CSN = firstValue(entry, "entryCSN")
 	return entry
 }
 

@@ -13,13 +13,14 @@ func (m *Metrics) AddConsumer(consumer *syncrepl.Consumer, leads func() bool) {
 	m.add(func(emit emitter) {
 		stats := consumer.Stats()
 		emit.gauge("replica_invalid_entries", "Replicated entries that are kept out of DNS.", float64(stats.Invalid))
+		emit.gauge("replica_held_entries", "Entries that a held refresh would delete or roll back.", float64(stats.Held))
 		emit.counter("replica_skipped_entries_total", "Times that a replicated entry had no place in the tree.", stats.Skipped)
 		emit.counter("replica_failures_total", "Connections to the provider that failed or were lost.", stats.Failures)
 		emit.counter("replica_comparisons_total", "Full comparisons with the provider.", stats.Comparisons)
 		if !leads() {
 			return
 		}
-		for _, state := range []syncrepl.State{syncrepl.Connecting, syncrepl.Refreshing, syncrepl.Following} {
+		for _, state := range []syncrepl.State{syncrepl.Connecting, syncrepl.Refreshing, syncrepl.Following, syncrepl.Held} {
 			value := 0.0
 			if state == stats.State {
 				value = 1

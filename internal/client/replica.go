@@ -1,0 +1,17 @@
+package client
+
+import (
+	"encoding/json"
+
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/store"
+)
+
+// AcceptRefresh lets a replica store the refresh that it holds, and returns what that loses.
+func (c *Conn) AcceptRefresh() (held store.Hold, err error) {
+	answer, err := c.ask(ldapwire.ReplicaOID, "accept")
+	if err == nil {
+		err = json.Unmarshal(answer, &held)
+	}
+	return held, err
+}
