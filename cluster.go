@@ -58,7 +58,7 @@ func (s *Server) clusterConfig(config *Config, dns dnsserver.Config) (c cluster.
 		},
 		Habits: map[string]string{
 			"--admin-dn": strings.ToLower(s.AdminDN()), "--anonymous": anonymous, "--dns-ttl": dns.TTL.String(), "--ns": fmt.Sprint(config.NS),
-			"--reverse-zone": fmt.Sprint(config.ReverseZone), "--trim-transfers": fmt.Sprint(config.TrimTransfers), "--dnssec": fmt.Sprint(config.DNSSEC),
+			"--reverse-zone": fmt.Sprint(config.ReverseZone), "--trim-transfers": fmt.Sprint(dns.TrimTransfers), "--dnssec": fmt.Sprint(config.DNSSEC),
 			"--replicate-from": config.ReplicateFrom, "--replicate-base": config.ReplicateBase,
 			"--replicate-admins": config.ReplicateAdmins, "--replicate-replicators": config.ReplicateReplicators,
 		},

@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -38,6 +39,8 @@ type Config struct {
 	CheckNetworks []netip.Prefix `placeholder:"CIDR" help:"Where health checks may go (default: the private ranges, and loopback while LDAP listens on loopback alone). Repeatable."`
 	ExpiryGuard   Percent        `placeholder:"PERCENT" help:"When more than this share of all leases lapse together, put off their expiry for up to five minutes (default: off)."`
 
+	NodeTTL *time.Duration `name:"node-ttl" default:"168h" help:"Deactivate a Puppet node that has submitted nothing for this long; 0 for never."`
+
 	AdminDN           string `name:"admin-dn" group:"Access" placeholder:"DN" help:"The superuser (default cn=admin,SUFFIX)."`
 	AdminPasswordFile string `group:"Access" placeholder:"FILE" help:"Holds the superuser's password (default: generated at DATA/admin.password)."`
 	Anonymous         string `group:"Access" default:"" enum:",none,services,all" placeholder:"WHAT" help:"What is readable without a bind: none, services or all (default: services, but on a replica no more than its provider shows)."`
@@ -48,6 +51,7 @@ type Config struct {
 	TLSCert string `name:"tls-cert" group:"TLS" placeholder:"FILE" help:"The server's certificate chain, in PEM. Enables StartTLS. Read again on SIGHUP."`
 	TLSKey  string `name:"tls-key" group:"TLS" placeholder:"FILE" help:"Its private key, in PEM."`
 	TLSCA   string `name:"tls-ca" group:"TLS" placeholder:"FILE" help:"The authorities that sign client certificates."`
+	TLSCRL  string `name:"tls-crl" group:"TLS" placeholder:"FILE" help:"Their lists of revoked certificates, in PEM. Read again on SIGHUP."`
 	Keytab  string `group:"TLS" placeholder:"FILE" help:"Kerberos keys of ldap/HOST. Enables GSSAPI over TLS."`
 
 	Advertise  netip.Addr     `group:"DNS" placeholder:"IP" help:"This server's address in DNS (default: the DNS listener's; required if that is a wildcard)."`
@@ -59,7 +63,7 @@ type Config struct {
 	DNSRateLimit  *int           `name:"dns-rate-limit" group:"DNS" default:"200" help:"UDP replies a second to one public network; 0 for no limit."`
 	ReverseZone   []netip.Prefix `group:"DNS" placeholder:"CIDR" help:"Serve PTR records for the instances in this network. Repeatable."`
 	AllowTransfer []netip.Prefix `group:"DNS" placeholder:"CIDR" help:"Who may transfer the zones without a replicator's TSIG key. Repeatable."`
-	TrimTransfers bool           `group:"DNS" help:"Cut each record set of a transfer to what one answer can hold. BIND refuses a zone with a larger one."`
+	TrimTransfers *bool          `group:"DNS" default:"true" help:"Cut each record set of a transfer to what one answer can hold. On by default, since BIND refuses a zone with a larger one."`
 	Notify        []string       `group:"DNS" placeholder:"ADDR" help:"A secondary to tell of changes, as IP or IP:PORT. Repeatable."`
 	DNSSEC        bool           `name:"dnssec" group:"DNS" help:"Sign answers online. Transfers are then refused."`
 	DNSSECKey     string         `name:"dnssec-key" group:"DNS" placeholder:"FILE" help:"An ECDSA P-256 key in PEM, in place of the store's own."`
@@ -131,6 +135,9 @@ func (c *Config) complete() error {
 		if flag.Target.Kind() != reflect.Pointer && flag.Target.CanInt() && flag.Target.Int() <= 0 {
 			return fmt.Errorf("--%s must be above 0", flag.Name)
 		}
+	}
+	if *c.NodeTTL < 0 {
+		return errors.New("--node-ttl cannot be negative")
 	}
 	if c.Logger == nil {
 		c.Logger = slog.Default()

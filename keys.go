@@ -19,12 +19,13 @@ type keys struct {
 
 func (k *keys) load(config *Config) (err error) {
 	if config.TLSCert == "" && config.TLSKey == "" {
-		if config.LDAPS != Off || config.HTTPS != Off || config.TLSCA != "" || config.Keytab != "" {
-			return errors.New("--ldaps, --https, --tls-ca and --keytab need --tls-cert and --tls-key")
+		if config.LDAPS != Off || config.HTTPS != Off || config.TLSCA != "" || config.TLSCRL != "" || config.Keytab != "" {
+			return errors.New("--ldaps, --https, --tls-ca, --tls-crl and --keytab need --tls-cert and --tls-key")
 		}
 		return nil
 	}
-	if k.certificates, err = (certificates.Files{Certificate: config.TLSCert, Key: config.TLSKey, CA: config.TLSCA}).Server(); err != nil {
+	files := certificates.Files{Certificate: config.TLSCert, Key: config.TLSKey, CA: config.TLSCA, CRL: config.TLSCRL}
+	if k.certificates, err = files.Server(); err != nil {
 		return err
 	}
 	if k.tlsConfig = k.certificates.Config(); config.Keytab != "" {

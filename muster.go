@@ -150,6 +150,7 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 // single server's own, and in a cluster the leader's.
 func (s *Server) plan(config *Config, dns dnsserver.Config, metrics *web.Metrics, checks *health.Scheduler, consumer *syncrepl.Consumer) (func(ctx, serving context.Context) error, error) {
 	duties, zone := []func(context.Context){checks.Run}, dns
+	duties = append(duties, func(ctx context.Context) { s.machines.ExpireSilent(ctx, *config.NodeTTL, config.Logger) })
 	if consumer != nil {
 		duties = append(duties, consumer.Run)
 	}
@@ -259,7 +260,8 @@ func (s *Server) LDAPSAddr() string { return dialAddress(s.listeners.ldaps) }
 // HTTPSAddr is like LDAPAddr, for HTTP over TLS.
 func (s *Server) HTTPSAddr() string { return dialAddress(s.listeners.https) }
 
-// Reload reads the certificates and the keytab again, for new connections.
+// Reload reads the certificates and the keytab again, for new connections,
+// and closes the connections whose certificates are now revoked.
 // Whatever cannot be read stays as it was.
 func (s *Server) Reload() error { return s.keys.reload() }
 

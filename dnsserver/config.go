@@ -46,7 +46,9 @@ type Config struct {
 
 // Fingerprint sums up the settings that shape the zone's content.
 func (c Config) Fingerprint() string {
-	text := fmt.Sprintf("zone=%s node=%s address=%s ns=%s ldap=%d ttl=%s", c.Zone, c.Node, c.Address, c.Secondaries, c.LDAPPort, c.TTL)
+	// It rises when the same entries give other records, so that secondaries load them afresh.
+	const edition = 2
+	text := fmt.Sprintf("edition=%d zone=%s node=%s address=%s ns=%s ldap=%d ttl=%s", edition, c.Zone, c.Node, c.Address, c.Secondaries, c.LDAPPort, c.TTL)
 	if len(c.ReverseZones) > 0 {
 		text += fmt.Sprint(" reverse=", c.ReverseZones)
 	}

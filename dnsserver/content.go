@@ -19,7 +19,7 @@ type content struct {
 	catalog *registry.Catalog
 	yield   func(dnswire.Record) bool
 	stopped bool
-	// listed holds the namespaces that addTypes has done.
+	// listed holds the paths that addOnce has done.
 	listed map[string]bool
 	// byEndpoint holds each group's instances by endpointPath, for the service or view at hand.
 	byEndpoint map[group]map[string][]*registry.Instance
@@ -34,7 +34,7 @@ type group struct {
 // records yields all but the SOA.
 func (z *zone) records(catalog *registry.Catalog) iter.Seq[dnswire.Record] {
 	return func(yield func(dnswire.Record) bool) {
-		c := &content{zone: z, catalog: catalog, yield: yield}
+		c := &content{zone: z, catalog: catalog, yield: yield, listed: map[string]bool{}}
 		for path, sets := range z.fixed {
 			c.emit(path, sets...)
 		}
@@ -79,7 +79,7 @@ func (c *content) narrow(n *name) {
 	holders := c.byEndpoint[key]
 	if holders == nil {
 		holders = map[string][]*registry.Instance{}
-		for instance := range n.members(0) {
+		for instance := range n.ranked(0) {
 			for _, endpoint := range instance.Endpoints {
 				path := endpointPath(endpoint.Protocol, endpoint.Name)
 				holders[path] = append(holders[path], instance)
@@ -95,14 +95,24 @@ func (c *content) addShared(paths map[string]bool) {
 	c.byEndpoint = map[group]map[string][]*registry.Instance{}
 	for path := range paths {
 		c.addName(path)
+		c.addName(path + preferredPath)
 	}
 }
 
-// addPointer adds one record of a set that many services contribute to.
-func (c *content) addPointer(path string, target ...string) {
-	set := dnswire.NewSet(dnswire.PTR, c.zone.ttl)
-	set.AddName(nil, append(target, c.zone.name)...)
-	c.emit(path, set)
+// addOnce adds a name that many services contribute to. It goes whole, so that it can be trimmed.
+func (c *content) addOnce(path string) {
+	if !c.listed[path] {
+		c.listed[path] = true
+		c.addName(path)
+	}
+}
+
+// addTypes adds the service types of a service's namespace.
+func (c *content) addTypes(s *registry.Service) {
+	if c.zone.reverse == "" {
+		own, _ := s.Paths()
+		c.addOnce(parentOf(own) + typesPath)
+	}
 }
 
 func endpointPath(protocol, name string) string { return "_" + protocol + "._" + name + "." }
@@ -137,16 +147,13 @@ func (c *content) addService(s, other *registry.Service) {
 		}
 	}
 	c.addShared(shared)
-	if !c.zone.trims {
-		c.addPointer(parentOf(own)+typesPath, serviceType(s))
-	}
 }
 
 func (c *content) addInstance(s *registry.Service, instance *registry.Instance) {
 	if c.zone.reverse != "" {
 		for _, address := range instance.Addresses {
 			if path, inZone := strings.CutPrefix(dnswire.ReversePath(address, address.BitLen()), c.zone.reverse); inZone {
-				c.addPointer(path, instance.Name, s.Name)
+				c.addOnce(path)
 			}
 		}
 		return
@@ -194,7 +201,14 @@ func (z *zone) difference(before, after *registry.Catalog) (removed, added []dns
 }
 
 func (z *zone) listChanged(catalog, other *registry.Catalog, yield func(dnswire.Record) bool) {
-	c := &content{zone: z, catalog: catalog, yield: yield}
+	c := &content{zone: z, catalog: catalog, yield: yield, listed: map[string]bool{}}
+	c.addChanged(catalog, other)
+	if z.reverse != "" { // an address that gains or loses a holder must be listed in both states
+		c.addChanged(other, catalog)
+	}
+}
+
+func (c *content) addChanged(catalog, other *registry.Catalog) {
 	for s := range catalog.Services() {
 		c.addTypes(s)
 		own, _ := s.Paths()

@@ -62,7 +62,7 @@ func randomWrite(random *rand.Rand) directory.Update {
 			"musterRankBy", "musterMeta: k=v", "musterGrpcConfig: []", "musterFailOpen: TRUE", "musterCheck: tcp://", "musterCheck", "musterCheck"))
 	case 10, 11, 12, 13, 14:
 		return dt.Modify(child(), "replace "+pick("musterTag: t", "musterTag: u", "musterTag", "musterEndpoint: e=http://", "musterEndpoint: f=udp://:1",
-			"musterEndpoint", "musterStatus: down", "musterStatus: up", "musterPort: 80", "musterMeta: k=v", "description: on", "description", address, filter))
+			"musterEndpoint", "musterStatus: down", "musterStatus: up", "musterPort: 80", "musterPriority: 1", "musterPriority: 0", "musterMeta: k=v", "description: on", "description", address, filter))
 	default:
 		return dt.Instance(child(), pick(address, address, "host: h"), pick("musterPort: 1", "musterTag: t"))
 	}
@@ -91,7 +91,7 @@ func wantSameAnswers(t *testing.T, z *zone, catalog *registry.Catalog, records r
 			names[path] = true
 		}
 	}
-	labels := strings.Fields("a b n m v x y z t u tag leader _tcp _udp _e _f _a _b _v _x _sub _dns-sd _services _grpc_config 0 1 2")
+	labels := strings.Fields("a b n m v x y z t u tag leader _tcp _udp _e _f _a _b _v _x _sub _dns-sd _services _grpc_config _preferred 0 1 2")
 	for path := range names {
 		n, exists := z.resolve(catalog, path)
 		dt.Equal(t, path+" exists", exists, true)

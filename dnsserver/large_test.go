@@ -29,17 +29,28 @@ func TestListingEndpointsTakesWorkInProportion(t *testing.T) {
 	}
 }
 
-func TestEveryHolderOfAnAddressGetsItsTurnOverTCP(t *testing.T) {
-	const holders = 1000
-	networks := []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+func holder(i int) string {
+	return fmt.Sprintf("cn=%s%04d,%s", strings.Repeat("x", 58), i, testService)
+}
+
+// crowded has that many instances at 192.0.2.1.
+func crowded(t *testing.T, networks []netip.Prefix, holders int) *dt.Fixture {
+	t.Helper()
 	f := dt.Stopped(t)
 	f.Startup.Rules = registry.Rules(dt.Zone, networks...)
 	f.Restart()
 	updates := []directory.Update{dt.Service(testService)}
 	for i := range holders {
-		updates = append(updates, dt.Instance(fmt.Sprintf("cn=%s%04d,%s", strings.Repeat("x", 58), i, testService), "ipHostNumber: 192.0.2.1"))
+		updates = append(updates, dt.Instance(holder(i), "ipHostNumber: 192.0.2.1"))
 	}
 	f.Must(updates...)
+	return f
+}
+
+func TestEveryHolderOfAnAddressGetsItsTurnOverTCP(t *testing.T) {
+	const holders = 1000
+	networks := []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+	f := crowded(t, networks, holders)
 	z := newZones(Config{Zone: dt.Zone, Node: "n1", TTL: time.Second, ReverseZones: networks}, nil, nil).all[1]
 	n, _ := z.resolve(registry.CatalogOf(f.Snapshot()), "1.")
 	seen := recordSet{}

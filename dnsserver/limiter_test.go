@@ -51,7 +51,7 @@ func (r *responder) outcomes(t *testing.T, request *dns.Msg) string {
 			words = append(words, "silence")
 		case len(replies[0].Answer) > 0:
 			words = append(words, "answer")
-		case replies[0].Truncated:
+		case replies[0].Truncated && replies[0].Authoritative: // without AA, glibc takes it for a referral
 			words = append(words, "TC")
 		default:
 			words = append(words, dns.RcodeToString[replies[0].Rcode])

@@ -41,6 +41,10 @@ func (r *responder) lookUp() dnswire.Rcode {
 		reply.Answer(set)
 		return dnswire.NoError
 	}
+	if alias := n.alias(q, q.Type); alias != nil {
+		reply.Answer(alias)
+		return dnswire.NoError
+	}
 	return r.deny(n, path, exists, snapshot.Serial())
 }
 
@@ -70,6 +74,9 @@ func (r *responder) nsecOf(n *name, path string, exists bool, ttl uint32) *dnswi
 	var types []dnswire.Type
 	for set := range n.sets(1) {
 		types = append(types, set.Type())
+	}
+	if n.alias(&r.query, dnswire.A) != nil { // or a resolver would deny these from its cache (RFC 8198)
+		types = append(types, dnswire.A, dnswire.AAAA)
 	}
 	if path == "" {
 		types = append(types, dnswire.SOA)

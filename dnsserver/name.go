@@ -25,6 +25,8 @@ type name struct {
 	pool     *registry.Pool
 	// standby takes those on standby instead.
 	standby bool
+	// preferred takes only those with the best priority.
+	preferred bool
 	// tag narrows the pool, which is then that of service.
 	tag     string
 	service *registry.Service
@@ -78,7 +80,7 @@ func (n *name) resolve(z *zone, catalog *registry.Catalog, path string) (exists 
 	}
 	if !exists {
 		n.types = nil
-		exists = n.towardsTypes(path)
+		exists = n.towardsTypes(path) || n.atPreferred(path)
 	}
 	return exists
 }

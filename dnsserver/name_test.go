@@ -30,6 +30,8 @@ func TestNamesOfTheExample(t *testing.T) {
 		"_WEB._Tcp SRV":             webSRV,
 		"_web._tcp TXT":             `"team=storefront"`,
 		"batch TXT":                 `""`,
+		"zookeeper A":               "zk1.example.net.",
+		"zk-1.zookeeper A":          "zk1.example.net.",
 		"zookeeper SRV":             "0 100 2181 zk1.example.net.",
 		"hbase.analytics A":         "198.51.100.7",
 		"_hbase._tcp.analytics SRV": "0 100 16000 master-1.hbase.analytics.Z + master-1.hbase.analytics.Z=198.51.100.7",
@@ -58,7 +60,7 @@ func TestNegativeAnswers(t *testing.T) {
 	c := serve(t, dt.Example(t).Directory)
 	c.want(all("NODATA",
 		"@ A", "n1.ns AAAA", "web MX", "web SOA", "web NS", "web-1.web AAAA", "hbase.analytics AAAA", "batch A", "batch SRV",
-		"_batch._tcp SRV", "zookeeper A", "zk-1.zookeeper A", "_web._tcp A", "_metrics._tcp.web A",
+		"_batch._tcp SRV", "_web._tcp A", "_metrics._tcp.web A",
 		// Empty non-terminals (RFC 8020).
 		"analytics A", "_tcp SRV", "_tcp.analytics SRV", "_tcp.web SRV", "_tcp.web-1.web SRV"))
 	c.want(all("NXDOMAIN",

@@ -21,13 +21,16 @@ const (
 )
 
 // Notify tells the secondaries of the present serial and of each later one
-// (RFC 1996), until ctx ends. They know this server by the address source,
-// unless that is a wildcard.
+// (RFC 1996), until ctx ends. They know this server by the address source or,
+// if that is a wildcard, by the one that it advertises.
 func (s *Server) Notify(ctx context.Context, source netip.Addr) {
+	if source.IsUnspecified() {
+		source = s.config.Address
+	}
 	var notifiers sync.WaitGroup
 	for _, target := range s.config.Notify {
 		client := &dns.Client{Timeout: notifyTimeout, Dialer: &net.Dialer{}}
-		if !source.IsUnspecified() && source.Is4() == target.Addr().Is4() {
+		if source.IsValid() && source.Is4() == target.Addr().Is4() {
 			client.Dialer.LocalAddr = net.UDPAddrFromAddrPort(netip.AddrPortFrom(source, 0))
 		}
 		notifiers.Go(func() { s.keepNotified(ctx, client, target) })
@@ -77,6 +80,9 @@ func (s *Server) keepNotified(ctx context.Context, client *dns.Client, target ne
 // notifyOnce reports whether any zone was accepted: a secondary may hold only some.
 func (s *Server) notifyOnce(ctx context.Context, client *dns.Client, target netip.AddrPort, serial uint32) (accepted bool, err error) {
 	conn, err := client.DialContext(ctx, target.String())
+	if err != nil { // the source is not this host's, as behind NAT, or has no route there
+		conn, err = new(dns.Client).DialContext(ctx, target.String())
+	}
 	if err != nil {
 		return false, err
 	}

@@ -83,3 +83,23 @@ func TestANewSerialGetsAttemptsOfItsOwn(t *testing.T) {
 	receive()(dns.RcodeSuccess)
 	dt.Equal(t, "warnings", strings.Count(logged(), "a secondary does not answer NOTIFY"), 1)
 }
+
+func TestNotifyLeavesFromTheAdvertisedAddress(t *testing.T) {
+	t.Parallel()
+	// The second is not this host's, as behind NAT.
+	for advertised, want := range map[string]string{"127.0.0.53": "127.0.0.53", "192.0.2.53": "127.0.0.1"} {
+		secondary, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		dt.Check(t, err)
+		t.Cleanup(func() { _ = secondary.Close() })
+		dt.Check(t, secondary.SetDeadline(time.Now().Add(time.Minute)))
+		server := newTestServer(t, dt.New(t).Directory, func(c *Config) {
+			c.Address, c.Notify = netip.MustParseAddr(advertised), []netip.AddrPort{netip.MustParseAddrPort(secondary.LocalAddr().String())}
+		})
+		var running sync.WaitGroup
+		running.Go(func() { server.Notify(t.Context(), netip.IPv6Unspecified()) })
+		t.Cleanup(running.Wait)
+		_, from, err := secondary.ReadFromUDP(make([]byte, dns.MinMsgSize))
+		dt.Check(t, err)
+		dt.Equal(t, "the source", from.IP.String(), want)
+	}
+}

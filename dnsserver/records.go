@@ -88,6 +88,9 @@ func (n *name) fromPool(typ dnswire.Type, limit int) *dnswire.Set {
 			key += "."
 		}
 	}
+	if n.preferred {
+		key += preferredPath
+	}
 	if set := n.pool.Packed().Get(typ, n.ttl, key); set != nil {
 		n.keptUnder(key)
 		return set
@@ -97,14 +100,23 @@ func (n *name) fromPool(typ dnswire.Type, limit int) *dnswire.Set {
 	}
 	set := dnswire.NewSet(typ, n.ttl)
 	set.Grow(min(n.pool.Len(), 40))
-	for instance := range n.members(rand.IntN(max(1, n.pool.Len()))) {
+	members := n.members
+	if typ.HasPriority() {
+		members = n.ranked
+	}
+	var priority uint16
+	for instance := range members(n.anyStart()) {
+		if n.preferred && set.Len() > 0 && instance.Priority != priority {
+			break
+		}
+		priority = instance.Priority
 		if set.Size() > limit {
 			if limit == alwaysPacked {
 				n.pool.Packed().PutSample(key, set)
 			}
 			return set
 		}
-		if instance.Serving || n.standby && instance.Standby {
+		if n.includes(instance) {
 			n.add(set, instance)
 		}
 	}
@@ -112,6 +124,12 @@ func (n *name) fromPool(typ dnswire.Type, limit int) *dnswire.Set {
 		n.keptUnder(key)
 	}
 	return set
+}
+
+func (n *name) anyStart() int { return rand.IntN(max(1, n.pool.Len())) }
+
+func (n *name) includes(member *registry.Instance) bool {
+	return member.Serving || n.standby && member.Standby
 }
 
 func (n *name) keptUnder(key string) {
@@ -129,6 +147,14 @@ func (n *name) members(start int) iter.Seq[*registry.Instance] {
 		return n.service.Tagged(n.tag, start)
 	}
 	return n.pool.Instances(start)
+}
+
+// ranked is like members, with the best priority first.
+func (n *name) ranked(start int) iter.Seq[*registry.Instance] {
+	if n.narrowed != nil || !n.pool.HasPriorities() {
+		return n.members(start)
+	}
+	return n.pool.ByPriority(n.tag, start)
 }
 
 func (n *name) add(set *dnswire.Set, instance *registry.Instance) {
@@ -200,7 +226,7 @@ func (n *name) uriOf(instance *registry.Instance) string {
 
 // grpcText splits a musterGrpcConfig into the strings of a TXT record; nil for none.
 func grpcText(config string) (text []string) {
-	if config == "" || len(config) > maxData {
+	if config == "" {
 		return nil
 	}
 	for part := range slices.Chunk([]byte("grpc_config="+config), 255) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"example.com/muster/internal/dnswire"
-	"example.com/muster/registry"
 )
 
 // trimmedSize leaves an answer room for its question, options and signature.
@@ -34,22 +33,8 @@ func (z *zone) transferred(set *dnswire.Set, owner string) iter.Seq[dnswire.Reco
 // trimRank orders by priority, then by a hash, which favours no name or network.
 func trimRank(record dnswire.Record) uint64 {
 	rank := uint64(crc32.ChecksumIEEE([]byte(record.Data)))
-	if record.Type == dnswire.SRV || record.Type == dnswire.URI {
+	if record.Type.HasPriority() {
 		rank |= uint64(record.Data[0])<<40 | uint64(record.Data[1])<<32
 	}
 	return rank
-}
-
-// addTypes lists the service types of a service's namespace as one set, so that it can be trimmed.
-func (c *content) addTypes(s *registry.Service) {
-	if !c.zone.trims || c.zone.reverse != "" {
-		return
-	}
-	if c.listed == nil {
-		c.listed = map[string]bool{}
-	}
-	if own, _ := s.Paths(); !c.listed[parentOf(own)] {
-		c.listed[parentOf(own)] = true
-		c.addName(parentOf(own) + typesPath)
-	}
 }

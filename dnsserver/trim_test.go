@@ -3,6 +3,8 @@ package dnsserver
 import (
 	"fmt"
 	"maps"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +27,7 @@ func TestTrimmedSetsFitAndFollowChanges(t *testing.T) {
 	}
 	f := dt.New(t, updates...)
 	z := newTestServer(t, f.Directory, func(c *Config) { c.TrimTransfers = true }).site().all[0]
-	list := func(catalog *registry.Catalog) map[dnswire.Record]bool {
+	list := func(catalog *registry.Catalog, fullSets int) map[dnswire.Record]bool {
 		records, sizes := map[dnswire.Record]bool{}, map[dnswire.Record]int{}
 		for record := range z.records(catalog) {
 			records[record] = true
@@ -39,7 +41,7 @@ func TestTrimmedSetsFitAndFollowChanges(t *testing.T) {
 				full++
 			}
 		}
-		dt.Equal(t, "sets at the limit", full, 4) // SRV by two names, and the lists of instances and of types
+		dt.Equal(t, "sets at the limit", full, fullSets)
 		return records
 	}
 	before := registry.CatalogOf(f.Snapshot())
@@ -50,7 +52,7 @@ func TestTrimmedSetsFitAndFollowChanges(t *testing.T) {
 	f.Must(updates...)
 	after := registry.CatalogOf(f.Snapshot())
 
-	held, preferred := list(before), 0
+	held, preferred := list(before, 5), 0 // SRV by three names, and the lists of instances and of types
 	removed, added := z.difference(before, after)
 	for _, record := range removed {
 		dt.Equal(t, "a removed record was held", held[record], true)
@@ -61,7 +63,27 @@ func TestTrimmedSetsFitAndFollowChanges(t *testing.T) {
 			preferred++
 		}
 	}
-	dt.Equal(t, "the difference leads to the new state", maps.Equal(held, list(after)), true)
+	dt.Equal(t, "the difference leads to the new state", maps.Equal(held, list(after, 4)), true)
 	dt.Equal(t, "records kept for their priority", preferred, 10)
-	dt.Equal(t, "the difference is small", len(removed)+len(added) < 300, true)
+	// The new priority takes the place of all in _preferred.
+	changes := slices.DeleteFunc(slices.Concat(removed, added), func(r dnswire.Record) bool { return strings.HasPrefix(r.Owner, "\x0a_preferred") })
+	dt.Equal(t, "the difference is small", len(changes) < 300, true)
+}
+
+func TestTheHoldersOfAnAddressAreTrimmed(t *testing.T) {
+	networks := []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+	f := crowded(t, networks, 1000)
+	z := newZones(Config{Zone: dt.Zone, Node: "n1", ReverseZones: networks, TrimTransfers: true}, nil, nil).all[1]
+	before := registry.CatalogOf(f.Snapshot())
+	held, size := listing(t, z, before), 0
+	for record := range held {
+		size += len(record.Data)
+	}
+	dt.Equal(t, "the set fits", size < trimmedSize, true)
+	for i := range 10 {
+		f.Must(dt.Delete(holder(i)))
+	}
+	after := registry.CatalogOf(f.Snapshot())
+	removed, added := z.difference(before, after)
+	dt.Equal(t, "the difference leads to the new state", maps.Equal(patched(t, held, removed, added), listing(t, z, after)), true)
 }

@@ -72,6 +72,16 @@ func TestURIsAndGRPC(t *testing.T) {
 	dt.Equal(t, "the config", strings.NewReplacer(`" "`, "", `\"`, `"`).Replace(text), `"grpc_config=`+config+`"`)
 }
 
+func TestAGRPCConfigIsPublishedAsAListOfChoices(t *testing.T) {
+	f := dt.New(t, dt.Service(web, `musterGrpcConfig: {"loadBalancingConfig":[]}`), dt.Service(batch, `musterGrpcConfig: {"percentage":5,"serviceConfig":{}}`))
+	serve(t, f.Directory).want(map[string]string{
+		"_grpc_config.web TXT":   `"grpc_config=[{\"serviceConfig\":{\"loadBalancingConfig\":[]}}]"`,
+		"_grpc_config.batch TXT": `"grpc_config=[{\"percentage\":5,\"serviceConfig\":{}}]"`,
+	})
+	f.Must(dt.Modify(web, `replace musterGrpcConfig: {"x":"`+strings.Repeat("y", 60_000-len(`{"x":""}`))+`"}`))
+	dt.Equal(t, "records of the largest", len(serve(t, f.Directory).exchange("tcp", question("_grpc_config.web TXT")).Answer), 1)
+}
+
 func TestViews(t *testing.T) {
 	const latest, ports = "cn=new," + web, "cn=ports," + dt.Services
 	f := dt.Example(t)

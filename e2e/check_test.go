@@ -55,6 +55,11 @@ func TestCheckOfRedis(t *testing.T) {
 	stop()
 	s.awaitHealth("cache", "failing", "connection refused")
 
+	stop = start("--user", "default", "on", "nopass", "-@all", "--user", "early", "on", ">secret", "+ping")
+	s.addChecked("early", address, "redis://early:secret@"+checkPace)
+	s.awaitHealth("early", "passing", "")
+	stop()
+
 	start("--requirepass", "two words\r\n", "--user", "probe", "on", ">secret", "+ping")
 	s.awaitHealth("cache", "passing", "")
 	s.addChecked("password", address, "redis://:two%20words%0D%0A@"+checkPace)

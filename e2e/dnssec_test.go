@@ -3,6 +3,7 @@ package e2e
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +27,9 @@ func resolverValidatingUnbound(t *testing.T, s *server, ds string, options ...st
 	t.Helper()
 	recipe := regexp.MustCompile(`( *domain-insecure:.*\n)+`).ReplaceAllLiteralString(resolverRecipe(s, resolverPage, "unbound", "unbound"),
 		resolverRecipe(s, resolverDNSSECPage, "unbound", "unbound", "/etc/unbound/muster.ds", ds))
+	if slices.Contains(options, "qname-minimisation-strict: yes") { // which a forwarder would ignore
+		recipe = strings.NewReplacer(resolverAsStub...).Replace(recipe)
+	}
 	return resolverUnbound(t, recipe, options...)
 }
 

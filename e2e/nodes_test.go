@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"example.com/muster/internal/testkit"
 )
 
 const (
@@ -154,4 +156,12 @@ func TestTheGraphOfNodes(t *testing.T) {
 	asJSON().want(1, `"cycles":[["a","b"]]`)
 	s.muster("", "catalog", "deactivate", "a").want(0)
 	s.muster("", "graph", "--nodes").want(0, "wave 1: b\nwave 2: c\n")
+}
+
+func TestTheServerExpiresNodes(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--node-ttl", "200ms")
+	s.muster(`{"certname":"web1","resources":[]}`, "catalog", "put", "-").want(0)
+	conn := s.dialAdmin()
+	testkit.WaitFor(t, "the node to expire", func() bool { return len(foundNames(t, conn, nodesDN, "(musterDeactivatedAt=*)")) == 1 })
 }

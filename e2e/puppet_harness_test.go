@@ -63,7 +63,7 @@ func newPuppetNode(s tlsServer, name, manifest, facts string) puppetNode {
 		"conf/routes.yaml":   local.Replace(documented(t, "routes.yaml")),
 		"conf/puppet.conf": documented(t, "puppet.conf") + local.Replace(documented(t, "puppet.conf, to classify")) +
 			fmt.Sprintf("certname = %s\nfacts_terminus = json\nreports = puppetdb\nserver = 127.0.0.1\nserverport = %s\n", name, s.HTTPS[len("127.0.0.1:"):]),
-		"ssl/certs/ca.pem": readFile(t, s.ca.certFile), "ssl/crl.pem": emptyRevocationList(t, s.ca),
+		"ssl/certs/ca.pem": readFile(t, s.ca.certFile), "ssl/crl.pem": revocationList(t, s.ca),
 		"ssl/certs/" + name + ".pem": readFile(t, own.certFile), "ssl/private_keys/" + name + ".pem": readFile(t, own.keyFile),
 	} {
 		n.write(path, content)
@@ -78,9 +78,12 @@ func (n puppetNode) setFacts(facts string) {
 	n.write("var/client_data/facts/"+n.name+".json", fmt.Sprintf(`{"name":%q,"values":{"clientcert":%[1]q,%s}}`, n.name, facts))
 }
 
-func emptyRevocationList(t *testing.T, ca *credential) string {
+func revocationList(t *testing.T, ca *credential, revoked ...*credential) string {
 	t.Helper()
 	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: time.Now().Add(-time.Hour), NextUpdate: time.Now().Add(time.Hour)}
+	for _, c := range revoked {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: c.certificate.SerialNumber, RevocationTime: time.Now()})
+	}
 	encoded, err := x509.CreateRevocationList(rand.Reader, list, ca.certificate, ca.key)
 	check(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: encoded}))

@@ -16,7 +16,7 @@ class base { notify { "${trusted['certname']} is a ${role} in ${site}, on ${fact
 class web {
   $name_here = $trusted['certname']
   if $listed {
-    @@site::member { $name_here: port => $facts['port'], note => "é \"x\"\n" }
+    @@site::member { $name_here: port => $facts['port'], note => ["é \"x\"\n", {'password' => Sensitive('hidden')}] }
     @@site::tagged { $name_here: tag => $facts['colour'] }
     @@site::tls { $name_here: port => $facts['port'] }
   }
@@ -74,6 +74,7 @@ func TestRealPuppetExportsAndCollects(t *testing.T) {
 	wantCollected(first().want(0, `web1.test is a server in a: "b" #c, on Debian; Boolean[true] String`))
 	wantCollected(second().want(0, "on RedHat"))
 	s.wantNodes("(musterFact=os.family=RedHat)", "web2.test")
+	s.muster("", "catalog", "get", "web1.test").want(0, `"Sensitive [value redacted]"`).without("hidden", "#<Sensitive")
 
 	wantCollected(mon.apply()().want(0, "mon.test is a monitor"), "web1.test by tag", "web1.test:80", "web2.test by port", "web2.test:443")
 	s.wantNodes("(musterStale=TRUE)")

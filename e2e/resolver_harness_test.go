@@ -38,12 +38,18 @@ func resolverAddress(t *testing.T) string {
 // resolverRoot stands in for the root servers, refuses everything, and returns its port.
 func resolverRoot(t *testing.T) string {
 	t.Helper()
+	return resolverStandIn(t, func(query *dns.Msg) *dns.Msg { return new(dns.Msg).SetRcode(query, dns.RcodeRefused) })
+}
+
+// resolverStandIn starts a name server, and returns its port.
+func resolverStandIn(t *testing.T, answer func(query *dns.Msg) *dns.Msg) string {
+	t.Helper()
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	go func() {
 		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) { // until conn is closed
-			_ = w.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeRefused))
+			_ = w.WriteMsg(answer(query))
 		}))
 	}()
 	return checkPort(conn.LocalAddr().String())

@@ -77,6 +77,7 @@ func resolverCases(s *server) []resolverCase {
 		{"eu.web.Z", "A", "192.0.2.11, 192.0.2.12"},
 		{"trial.Z", "A", "192.0.2.12"},
 		{"_trial._tcp.Z", "SRV", "0 10 8080 web-2.web.Z"},
+		{"_preferred.web.Z", "SRV", web},
 		{"web-3.web.Z", "A", "192.0.2.13"},
 		{"web.Z", "A", "192.0.2.11, 192.0.2.12"},
 		{"web.Z", "AAAA", "2001:db8::12"},

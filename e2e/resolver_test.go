@@ -4,12 +4,18 @@ import "testing"
 
 const resolverPage = "dns-clients.md"
 
+// resolverAsStub makes unbound's recipe iterate and cache.
+var resolverAsStub = []string{"forward-no-cache: yes", "", "forward-", "stub-"}
+
 func TestResolversReachEveryName(t *testing.T) {
 	t.Parallel()
 	s := resolverServe(t)
+	t.Run("unbound", func(t *testing.T) {
+		resolverWantAll(t, s, resolverUnbound(t, resolverRecipe(s, resolverPage, "unbound", "unbound")), false)
+	})
 	for _, strict := range []string{"no", "yes"} {
-		t.Run("unbound, strict: "+strict, func(t *testing.T) {
-			address := resolverUnbound(t, resolverRecipe(s, resolverPage, "unbound", "unbound"), "qname-minimisation-strict: "+strict)
+		t.Run("unbound as a stub, strict: "+strict, func(t *testing.T) {
+			address := resolverUnbound(t, resolverRecipe(s, resolverPage, "unbound", "unbound", resolverAsStub...), "qname-minimisation-strict: "+strict)
 			resolverWantAll(t, s, address, false)
 		})
 	}

@@ -15,7 +15,7 @@ import (
 var secondaryTypes = []uint16{dns.TypeTXT, dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypeURI, dns.TypePTR, dns.TypeNS, dns.TypeSOA, dns.TypeMX}
 
 // secondaryLabels lead from a name to the neighbours that it could have.
-var secondaryLabels = []string{"absent", "1", "_tcp", "_udp", "_metrics._tcp", "tag", "eu", "leader", "_sub", "_grpc_config", "_dns-sd._udp"}
+var secondaryLabels = []string{"absent", "1", "_tcp", "_udp", "_metrics._tcp", "tag", "eu", "leader", "_sub", "_preferred", "_grpc_config", "_dns-sd._udp"}
 
 func secondaryTexts(records []dns.RR) (texts []string) {
 	for _, record := range records {
@@ -116,6 +116,9 @@ func (r *secondaryRig) compareAnswers(when string, names []string) {
 	for _, name := range names {
 		for _, typ := range secondaryTypes {
 			ours := secondaryAsk(r.t, muster, name, typ)
+			if len(ours.Answer) == 1 && ours.Answer[0].Header().Rrtype == dns.TypeCNAME {
+				ours.Answer = nil // no zone can hold it beside the name's other records
+			}
 			for secondary, conn := range conns {
 				if theirs := secondaryVerdict(secondaryAsk(r.t, conn, name, typ)); theirs != secondaryVerdict(ours) {
 					r.t.Errorf("%s: %s %s\nMuster: %s\n%s: %s", when, name, dns.TypeToString[typ], secondaryVerdict(ours), secondary, theirs)

@@ -39,8 +39,8 @@ func TestSecondariesOfALargeService(t *testing.T) {
 	r := newSecondaryRig(t, true, "--load", secondaryFleetFile(t, size-20), "--trim-transfers=false")
 	r.startKnot() // BIND does not take whole sets
 	testkit.WaitFor(t, "Knot to load the zone", func() bool { return secondarySerial(r.knot, secondaryZone) == secondarySerial(r.DNS, secondaryZone) })
-	// The service and the instance each have two names.
-	if ports := secondaryCount(secondaryTransfer(t, r.DNS, secondaryZone, true), "\tSRV\t0 100 80 "); ports != 4*(size-20) {
+	// The service has three names, and the instance two.
+	if ports := secondaryCount(secondaryTransfer(t, r.DNS, secondaryZone, true), "\tSRV\t0 100 80 "); ports != 5*(size-20) {
 		t.Errorf("the untrimmed transfer has %d SRV records", ports)
 	}
 

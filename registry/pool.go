@@ -16,8 +16,12 @@ type Pool struct {
 	instances *btree.Map[string, *Instance]
 	// endpoints counts the instances that have each "PROTOCOL.NAME.".
 	endpoints *btree.Map[string, int]
+	// byPriority is nil until an instance has a priority other than 0.
+	byPriority *btree.Map[string, *Instance]
 
 	serving, standby int
+	// bareHosts counts the instances without an address.
+	bareHosts int
 	// packed holds the DNS answers made from this version and from those that answer alike.
 	packed *dnswire.Cache
 }
@@ -27,7 +31,7 @@ func newPool() Pool {
 }
 
 func (p *Pool) fork() Pool {
-	return Pool{tree.Fork(p.instances), tree.Fork(p.endpoints), p.serving, p.standby, p.packed}
+	return Pool{tree.Fork(p.instances), tree.Fork(p.endpoints), tree.Fork(p.byPriority), p.serving, p.standby, p.bareHosts, p.packed}
 }
 
 // swap puts current in the place of old, under key. Either may be nil.
@@ -37,6 +41,7 @@ func (p *Pool) swap(key string, old, current *Instance) {
 		p.count(old, -1)
 		p.count(current, +1)
 	}
+	p.prioritize(key, old, current)
 	if current == nil {
 		p.instances.Delete(key)
 	} else {
@@ -52,6 +57,9 @@ func (p *Pool) count(i *Instance, step int) {
 		p.serving += step
 	} else if i.Standby {
 		p.standby += step
+	}
+	if len(i.Addresses) == 0 {
+		p.bareHosts += step
 	}
 	for _, endpoint := range i.Endpoints {
 		key := endpoint.key
@@ -71,6 +79,9 @@ func (p *Pool) Serves() bool { return p.serving > 0 }
 
 // HasStandby reports whether only its checks keep some instance from serving.
 func (p *Pool) HasStandby() bool { return p.standby > 0 }
+
+// HasBareHosts reports whether any instance has only a host name.
+func (p *Pool) HasBareHosts() bool { return p.bareHosts > 0 }
 
 // Instances yields them in the order of their names, from the given position
 // and round again to the one before it.

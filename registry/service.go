@@ -27,7 +27,8 @@ type settings struct {
 	// TTL is that of DNS answers in seconds, or negative for the zone's.
 	TTL int
 	// Protocol is "tcp" or "udp".
-	Protocol   string
+	Protocol string
+	// GRPCConfig is a JSON list of choices, or empty.
 	GRPCConfig string
 
 	id                uint64
@@ -74,7 +75,7 @@ func readSettings(t *tree.Tree, node *tree.Node) settings {
 	public := policy.Public(node.Entry)
 	s := settings{
 		Meta: public.Values("musterMeta").Slice(), TTL: -1,
-		Protocol: strings.ToLower(node.First("musterProtocol")), GRPCConfig: public.First("musterGrpcConfig"),
+		Protocol: strings.ToLower(node.First("musterProtocol")), GRPCConfig: grpcChoices(public.First("musterGrpcConfig")),
 		id: node.ID, key: node.DN.Key(), path: pathOf(t, node.DN),
 		checks: node.Values("musterCheck").Slice(), failOpen: node.First("musterFailOpen") == "TRUE",
 		ranking: policy.ParseRanking(node.First("musterRankBy")),

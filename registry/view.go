@@ -134,8 +134,7 @@ func (c *catalogIndex) fill(t *tree.Tree, v *View, parent schema.DN) {
 	for s := range withPrefix(c.byKey, parent.Key()) {
 		for i := range s.Instances(0) {
 			if s.isPublic() && v.matches(t.ByID(i.id)) {
-				v.instances.Set(memberKey(i), i)
-				v.count(i, +1)
+				v.swap(memberKey(i), nil, i)
 			}
 		}
 	}

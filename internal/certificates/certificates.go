@@ -6,14 +6,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
 	"example.com/muster/internal/textfile"
 )
 
-// Files names PEM files. Certificate and Key go together.
-type Files struct{ Certificate, Key, CA string }
+// Files names PEM files. Certificate and Key go together. CRL is for a server.
+type Files struct{ Certificate, Key, CA, CRL string }
 
 func (f Files) load() (own []tls.Certificate, authorities *x509.CertPool, err error) {
 	if (f.Certificate == "") != (f.Key == "") {
@@ -52,21 +53,28 @@ func (f Files) Client() (*tls.Config, error) {
 type Server struct {
 	files   Files
 	current atomic.Pointer[tls.Config]
+	clients clients
 }
 
 // Server loads the files. A client certificate is optional, but one that is
-// presented must be signed by the CA.
+// presented must be signed by the CA, and not be revoked.
 func (f Files) Server() (*Server, error) {
-	s := &Server{files: f}
+	s := &Server{files: f, clients: clients{chains: map[net.Conn][][]*x509.Certificate{}}}
 	return s, s.Reload()
 }
 
-// Reload reads the files again. If that fails, the old ones stay in use.
+// Reload reads the files again, and closes the connections whose certificates
+// are now revoked. If it fails, the old files stay in use.
 func (s *Server) Reload() error {
 	own, authorities, err := s.files.load()
 	if err != nil {
 		return err
 	}
+	revoked, err := s.files.revocations()
+	if err != nil {
+		return err
+	}
+	s.clients.revoke(revoked)
 	config := &tls.Config{Certificates: own, ClientCAs: authorities}
 	if authorities != nil {
 		config.ClientAuth = tls.VerifyClientCertIfGiven
@@ -80,5 +88,15 @@ func (s *Server) Expiry() time.Time { return s.current.Load().Certificates[0].Le
 
 // Config returns the configuration for listeners, which follows each Reload.
 func (s *Server) Config() *tls.Config {
-	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.current.Load(), nil }}
+	return &tls.Config{GetConfigForClient: s.configFor}
+}
+
+func (s *Server) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if s.files.CRL == "" {
+		return s.current.Load(), nil
+	}
+	config := s.current.Load().Clone()
+	// Unlike VerifyPeerCertificate, this sees resumed sessions too.
+	config.VerifyConnection = func(state tls.ConnectionState) error { return s.clients.admit(hello.Conn, state.VerifiedChains) }
+	return config, nil
 }

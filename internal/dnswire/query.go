@@ -12,6 +12,7 @@ type Type uint16
 const (
 	A      Type = 1
 	NS     Type = 2
+	CNAME  Type = 5
 	SOA    Type = 6
 	PTR    Type = 12
 	TXT    Type = 16
@@ -28,6 +29,9 @@ const (
 	ANY    Type = 255
 	URI    Type = 256
 )
+
+// HasPriority reports whether the type's data begins with one.
+func (t Type) HasPriority() bool { return t == SRV || t == URI }
 
 // Rcode is a response code.
 type Rcode uint8
@@ -114,6 +118,9 @@ func (q *Query) Parse(packet []byte) Rcode {
 
 // IsUpdate reports whether this is RFC 2136's request, whose Name is the zone's.
 func (q *Query) IsUpdate() bool { return q.flags&opcodeMask == opcodeUpdate }
+
+// WantsRecursion reports whether the query has the RD flag, as those of clients and forwarders do.
+func (q *Query) WantsRecursion() bool { return q.flags&flagRecursionDesired != 0 }
 
 // WantsDNSSEC reports whether the DO flag is set.
 func (q *Query) WantsDNSSEC() bool { return q.ednsFlags&flagDNSSECOK != 0 }

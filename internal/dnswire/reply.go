@@ -64,8 +64,14 @@ func (r *Reply) AddOption(code uint16, data []byte) {
 	r.Reserve(4 + len(data))
 }
 
-// Truncate tells the asker to use TCP.
-func (r *Reply) Truncate() { r.flags |= flagTruncated }
+// Truncate tells the asker to use TCP. Without AA, glibc would take an empty
+// reply for a referral, and give up.
+func (r *Reply) Truncate() {
+	r.flags |= flagTruncated
+	if r.flags&opcodeMask == 0 {
+		r.flags |= flagAuthoritative
+	}
+}
 
 // IsTruncated reports whether the reply tells the asker so.
 func (r *Reply) IsTruncated() bool { return r.flags&flagTruncated != 0 }
@@ -117,13 +123,18 @@ func (r *Reply) Answer(s *Set) {
 	}
 }
 
+// answerPartly keeps the best priorities. Those of one priority take turns.
 func (r *Reply) answerPartly(s *Set, first int) {
 	if r.overflow(); r.signer != nil && !r.stream {
 		return // no validator would accept a part
 	}
 	start := len(r.buf)
+	var tier, tierEnd int
 	for n := range s.Len() {
-		i := (first + n) % s.Len()
+		if n == tierEnd {
+			tier, tierEnd = n, s.tierEnd(n)
+		}
+		i := tier + (first+n)%(tierEnd-tier)
 		record := s.answers[s.ends[i].answer:s.ends[i+1].answer]
 		if len(record) > r.Room() || !r.isVerifiable(n+1, len(r.buf)-start+len(record)) {
 			break

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"sort"
 	"strings"
 	"sync/atomic"
 )
@@ -81,6 +82,16 @@ func (s *Set) add(data []byte, targetAddresses []netip.Addr) {
 }
 
 func (s *Set) data(i int) []byte { return s.answers[s.ends[i].answer+2+fixedSize : s.ends[i+1].answer] }
+
+// tierEnd returns where the records end that share the priority of record i.
+// SRV and URI records must have been added in the order of their priorities.
+func (s *Set) tierEnd(i int) int {
+	if !s.typ.HasPriority() {
+		return s.Len()
+	}
+	priority := be.Uint16(s.data(i))
+	return i + sort.Search(s.Len()-i, func(n int) bool { return be.Uint16(s.data(i+n)) != priority })
+}
 
 // holds is asked about each record before it is added.
 func (s *Set) holds(data []byte) bool {

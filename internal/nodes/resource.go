@@ -73,35 +73,6 @@ func readResource(item any) (r Resource, err error) {
 	return r, nil
 }
 
-// dropSensitive leaves out what Puppet's terminus does before it sends a catalog.
-func dropSensitive(fields, parameters object) {
-	names, _ := fields["sensitive_parameters"].([]any)
-	for _, name := range names {
-		text, _ := name.(string)
-		delete(parameters, text)
-	}
-	delete(fields, "sensitive_parameters")
-	redact(parameters)
-}
-
-// redact replaces the Sensitive values within a parameter, which Puppet prints as rich data.
-func redact(value any) any {
-	switch value := value.(type) {
-	case object:
-		if value["__ptype"] == "Sensitive" {
-			return "Sensitive [value redacted]"
-		}
-		for name, part := range value {
-			value[name] = redact(part)
-		}
-	case []any:
-		for i, item := range value {
-			value[i] = redact(item)
-		}
-	}
-	return value
-}
-
 // resourceIn reads an entry of class musterResource. What somebody wrote there
 // that is no resource gives the zero Resource.
 func resourceIn(entry schema.Entry) Resource {

@@ -45,15 +45,16 @@ func (s *storing) run() error {
 	s.dn = s.tree.node(s.Node)
 	s.node, _ = s.Get(s.dn, isAnything)
 	s.catalog, _ = s.tree.catalog(s.dn)
-	deactivated := estate.TimeIn(s.node, "musterDeactivatedAt")
-	if s.receipt.Outdated = s.Produced.Before(s.supersedes(deactivated)); s.receipt.Outdated {
+	deactivated := credibleTime(s.node, "musterDeactivatedAt")
+	s.receipt.Outdated = s.Produced.Before(s.supersedes(deactivated)) || !s.IfSilentSince.IsZero() && !s.tree.isSilent(s.node, s.IfSilentSince)
+	if s.receipt.Outdated {
 		return nil
 	}
 	if err := s.ensureNode(); err != nil {
 		return err
 	}
 	// A node stays deactivated for what was produced before that.
-	wasActive, isActive := deactivated.IsZero(), s.Kind != Deactivate && s.Produced.After(deactivated)
+	wasActive, isActive := !s.node.Has("musterDeactivatedAt"), s.Kind != Deactivate && s.Produced.After(deactivated)
 	before := s.exportsIf(wasActive && (s.Kind == Catalog || !isActive))
 	var err error
 	switch s.Kind {
@@ -75,9 +76,21 @@ func (s *storing) run() error {
 	return s.markCollectors(before, s.exportsIf(isActive && (s.Kind == Catalog || !wasActive)))
 }
 
+// clockTolerance is how far a producer's clock may be ahead and still order its submissions.
+const clockTolerance = time.Minute
+
+// credibleTime returns zero for a time in the future, which would outdate all that comes until then.
+func credibleTime(entry schema.Entry, attribute string) time.Time {
+	stored := estate.TimeIn(entry, attribute)
+	if time.Until(stored) > clockTolerance {
+		return time.Time{}
+	}
+	return stored
+}
+
 // supersedes returns the time of what the submission would replace.
 func (s *storing) supersedes(deactivated time.Time) time.Time {
-	facts, catalog := estate.TimeIn(s.node, "musterProducedAt"), estate.TimeIn(s.catalog, "musterProducedAt")
+	facts, catalog := credibleTime(s.node, "musterProducedAt"), credibleTime(s.catalog, "musterProducedAt")
 	switch s.Kind {
 	case Facts:
 		return facts

@@ -36,6 +36,9 @@ type Submission struct {
 	Resources             []Resource
 	// Asked are the collection queries that the catalog was compiled with.
 	Asked []Asked
+
+	// IfSilentSince, if set, makes it outdated for a node that has submitted since.
+	IfSilentSince time.Time
 }
 
 // The length is not in the pattern, where it would cost each start 10 MB.

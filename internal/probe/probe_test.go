@@ -87,6 +87,8 @@ func TestRepliesBecomeFixedCauses(t *testing.T) {
 		{"https://", "secret, and not TLS", "TLS handshake failed"},
 		{"redis://", "+PONG\r\n", ""},
 		{"redis://", "-NOAUTH Authentication required.\r\n", ""},
+		{"redis://", "-NOPERM no ping\r\n", ""},
+		{"redis://u:pw@", "-NOPERM\r\n+OK\r\n-NOPERM\r\n", "the user may not PING"},
 		{"redis://", "-LOADING secret\r\n", "loading its data"},
 		{"redis://", "-SECRET\r\n", "unexpected reply"},
 		{"redis://", strings.Repeat("+", 5000), "unexpected reply"},

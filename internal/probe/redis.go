@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"example.com/muster/internal/policy"
@@ -20,12 +21,12 @@ var redisCauses = map[string]cause{
 	"-ERR":        "error reply",
 }
 
-// pingRedis takes NOAUTH for a sign of life, so that a password need not be
+// pingRedis takes NOAUTH and NOPERM for signs of life, so that a password need not be
 // published in the check. It logs in only after a first PING: a password may
 // hold line breaks, which a server of another kind would take for commands.
 func pingRedis(conn net.Conn, check policy.Check, _ string) error {
 	redis := redisConn{conn, bufio.NewReaderSize(conn, 2048)}
-	if err := redis.ping(); err != nil || check.URI.User == nil {
+	if err := redis.ping("+PONG", "-NOAUTH", "-NOPERM"); err != nil || check.URI.User == nil {
 		return err
 	}
 	if reply, err := redis.call(authCommand(check.URI.User)...); err != nil {
@@ -33,7 +34,7 @@ func pingRedis(conn net.Conn, check policy.Check, _ string) error {
 	} else if reply != "+OK" {
 		return errLoginRefused
 	}
-	return redis.ping()
+	return redis.ping("+PONG")
 }
 
 // authCommand takes a lone word for the password, as redis-cli does.
@@ -50,9 +51,9 @@ type redisConn struct {
 	replies *bufio.Reader
 }
 
-func (r redisConn) ping() error {
+func (r redisConn) ping(passing ...string) error {
 	reply, err := r.call("PING")
-	if err != nil || reply == "+PONG" || reply == "-NOAUTH" {
+	if err != nil || slices.Contains(passing, reply) {
 		return err
 	}
 	if known, isKnown := redisCauses[reply]; isKnown {

@@ -1,0 +1,61 @@
+package nodes
+
+import (
+	"log/slog"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/schema"
+)
+
+func TestSilentNodesExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ttl = time.Minute
+		f := newFixture(t, dt.Add("cn=planned,"+nodesDN, "musterNode"))
+		wantDeactivated := func(want string) {
+			t.Helper()
+			synctest.Wait()
+			var names []string
+			for _, entry := range f.Find(nodesDN, schema.SingleLevel, "(musterDeactivatedAt=*)") {
+				names = append(names, nameIn(entry.DN))
+			}
+			dt.Equal(t, "the deactivated nodes", sortedWords(names), want)
+		}
+		facts := func(node, produced string) {
+			f.send(Facts, `{"certname":"`+node+`","producer_timestamp":"`+produced+`","values":{}}`)
+		}
+		now := func() string { return time.Now().Format(time.RFC3339) }
+		compile := func(node string, resources ...string) {
+			f.collect(node)
+			f.put(node, resources...)
+		}
+		compile("dead", exported("a", "1"))
+		compile("idle", collected("a", "1"))
+		compile("reporting", collected("a", "1"))
+		facts("fast", "2099-01-01T00:00:00Z")
+		dt.Check(t, f.Report(t.Context(), f.admin, []byte(`{"ip":"192.0.2.1"}`)))
+		var running sync.WaitGroup
+		running.Go(func() { f.ExpireSilent(t.Context(), ttl, slog.New(slog.DiscardHandler)) })
+		t.Cleanup(running.Wait)
+
+		time.Sleep(ttl * 3 / 2)
+		wantDeactivated("")
+		facts("reporting", now())
+		facts("slow", "1970-01-01T00:00:00Z")
+		f.put("web", exported("b", "1")) // which writes the collectors' entries
+		compile("mon", collected("a", "1"), collected("b", "1"))
+		time.Sleep(ttl)
+		wantDeactivated("dead fast idle")
+		dt.Equal(t, "what is collected", f.collect("mon"), "web/b")
+		f.wantStale("mon reporting")
+
+		late, err := f.Submit(t.Context(), f.admin, &Submission{Kind: Deactivate, Node: "slow", Produced: time.Now(), IfSilentSince: time.Now().Add(-ttl)})
+		dt.Check(t, err)
+		dt.Equal(t, "an expiry that a submission overtook is outdated", late.Outdated, true)
+		facts("dead", now())
+		wantDeactivated("fast idle")
+	})
+}
