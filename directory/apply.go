@@ -125,6 +125,8 @@ type update struct {
 	edits []schema.Edit
 	// ttl is the entryTtl of an add, or zero.
 	ttl time.Duration
+	// registrar is the creatorsName that the add of an instance asks for, or empty.
+	registrar string
 	// overwrites lets an add take the place of an entry of the same name.
 	overwrites bool
 	// newDN is where a rename leads.
@@ -207,11 +209,20 @@ func (d *Directory) prepareEdit(u *update, modification schema.Modification, fro
 		return u.setTTL(edit.Values)
 	case t.Name() == "entryTtl":
 		return result.Errorf(result.ConstraintViolation, "entryTtl is changed by the refresh operation, not by a modify")
+	case t.Name() == "creatorsName" && u.Kind == schema.Add && !fromDump && len(edit.Values) == 1 && d.addsInstance(u):
+		u.registrar = edit.Values[0]
+		return nil
 	case t.ReadOnly() && !fromDump:
 		return result.Errorf(result.ConstraintViolation, "%s is kept by the server and cannot be written", t.Name())
 	}
 	u.edits = append(u.edits, edit)
 	return nil
+}
+
+func (d *Directory) addsInstance(u *update) bool {
+	return slices.ContainsFunc(u.Attributes, func(a schema.Attribute) bool {
+		return strings.EqualFold(a.Name, "objectClass") && slices.ContainsFunc(a.Values, func(class string) bool { return d.schema.IsA(class, "musterInstance") })
+	})
 }
 
 func (u *update) setTTL(values []string) error {

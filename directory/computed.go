@@ -20,12 +20,17 @@ var computedAttributes = [...]struct {
 	{"subschemaSubentry", func(view, *tree.Node) string { return schema.SubschemaDN }},
 	{"hasSubordinates", view.hasSubordinates},
 	{"entryTtl", view.secondsLeft},
+	{"musterLeaseLength", view.leaseLength},
 }
 
 // computedSet has a bit for each of computedAttributes.
 type computedSet uint8
 
-const allComputed computedSet = 1<<len(computedAttributes) - 1
+const (
+	// onlyByName is the last. It is left out of "+", whose results are loaded into servers that lack it.
+	onlyByName  computedSet = 1 << (len(computedAttributes) - 1)
+	allComputed             = onlyByName - 1
+)
 
 // computedTypes is what reads look up in the schema, done once.
 type computedTypes struct {
@@ -56,6 +61,14 @@ func (c computedTypes) where(wanted func(*schema.AttributeType) bool) (set compu
 	return set
 }
 
+func (c computedTypes) selectedBy(selection schema.Selection) computedSet {
+	set := c.where(selection.Includes)
+	if set&onlyByName != 0 && !selection.Names(c.types[len(c.types)-1]) {
+		set &^= onlyByName
+	}
+	return set
+}
+
 // complete returns what is shown of an entry with those computed attributes.
 func (v view) complete(node *tree.Node, shown schema.Entry, set computedSet) schema.Entry {
 	if set == 0 {
@@ -80,6 +93,14 @@ func (v view) hasSubordinates(node *tree.Node) string {
 		}
 	}
 	return "FALSE"
+}
+
+func (v view) leaseLength(node *tree.Node) string {
+	if !node.IsDynamic() {
+		return ""
+	}
+	ttl, _ := v.directory.leases.Get(node.ID)
+	return strconv.Itoa(max(1, int(ttl/time.Second))) // the lease may have ended since the snapshot
 }
 
 // secondsLeft is at least 1, so that an exported entry can be added again.

@@ -126,6 +126,9 @@ func (tx *transaction) add(v view, u *update) (*tree.Node, error) {
 	if _, err := u.unhide(v.rights, schema.Entry{}); err != nil {
 		return nil, err
 	}
+	if u.registrar != "" && v.rights.MayGrant(dn) { // it gives that account rights over the instance
+		draft.Set("creatorsName", u.registrar)
+	}
 	existing := tx.tree.Get(dn)
 	if existing != nil && !u.overwrites {
 		if !tx.isReplacedBy(existing, draft) {

@@ -98,7 +98,7 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, v.rights.Hidden())
 	}
-	c.tested, c.selected = d.computed.where(c.matcher.Mentions), d.computed.where(c.selection.Includes)
+	c.tested, c.selected = d.computed.where(c.matcher.Mentions), d.computed.selectedBy(c.selection)
 	c.resolves = c.selection.Names(d.computed.resolved)
 	return c, nil
 }

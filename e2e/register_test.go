@@ -283,7 +283,7 @@ func TestRegisterRefusals(t *testing.T) {
 	register("web", "--", filepath.Join(t.TempDir(), "absent")).want(1, "cannot run the command")
 	register("web", "--bind-dn", "nobody").want(1, "--password-file")
 	register("web", "--bind-dn", "nobody", "--password-file", writeFile(t, "password", "wrong")).want(1, "LDAP 49")
-	register("web", "--data", t.TempDir()).want(1, "give --bind-dn")
+	run(t, "muster", "register", "web", "--server", s.url(), "--data", t.TempDir()).want(1, "give --bind-dn")
 	register("web.nowhere").want(1, "namespace of web.nowhere")
 	wantList(t, "the services", foundNames(t, s.dialAdmin(), services, "(objectClass=musterService)"))
 	register("web", "--name", "leader").want(1, "leader", "LDAP 19")

@@ -130,3 +130,74 @@ directory %[7]s
 	setWebAttribute(t, conn, "b/web", "musterStatus", "up")
 	awaitContent(t, out, "b 81 ")
 }
+
+func TestRenderFailsForAServiceThatItCannotRead(t *testing.T) {
+	t.Parallel()
+	s := serveEntries(t, registryLDIF("web"), registryLDIF("a/web"))
+	out := filepath.Join(t.TempDir(), "out")
+	args := []string{"render", "--server", s.url(), "--template", writeFile(t, "t", `{{instances "web" | pluck "Name"}}`), "--out", out}
+	r := startOngoing(t, args...)
+	awaitContent(t, out, "[a]")
+	conn := s.dialAdmin()
+	setWebAttribute(t, conn, "web", "musterReader", adminDN)
+	r.awaitRemark("there is no service or view web that you may read")
+	run(t, "muster", append(args, "--once")...).want(1, "no service or view web")
+	wantSameText(t, readFile(t, out), "[a]")
+	check(t, conn.Del(ldap.NewDelRequest(registryDN("a/web"), nil)))
+	s.muster("", "open", "web").want(0)
+	awaitContent(t, out, "[]")
+}
+
+func TestHangupMakesTheFileAgain(t *testing.T) {
+	t.Parallel()
+	s := serveEntries(t, registryLDIF("web"), registryLDIF("a/web"),
+		"dn: cn=site,ou=config,"+suffix+"\nobjectClass: musterConfig\nmusterProperty: a=1\n\n")
+	template, out := writeFile(t, "t", renderNames), filepath.Join(t.TempDir(), "out")
+	r := startOngoing(t, "render", "--server", s.url(), "--data", s.data, "--template", template, "--out", out)
+	awaitContent(t, out, "a ")
+	check(t, os.WriteFile(template, []byte("{{range}}"), 0o600))
+	r.signal(syscall.SIGHUP)
+	r.awaitRemark("the previous template stays")
+	addWebInstance(t, s.dialAdmin(), "b", 1)
+	awaitContent(t, out, "a b ")
+	check(t, os.WriteFile(template, []byte(`{{property "site" "a"}}`), 0o600))
+	r.signal(syscall.SIGHUP)
+	awaitContent(t, out, "1")
+	r.signal(syscall.SIGTERM)
+	r.end().want(0)
+
+	watcher := startOngoing(t, "config", "get", "site", "--watch", "--server", s.url(), "--data", s.data, "--out", out)
+	awaitContent(t, out, "a=1\n")
+	check(t, os.Remove(out))
+	watcher.signal(syscall.SIGHUP)
+	awaitContent(t, out, "a=1\n")
+	watcher.signal(syscall.SIGTERM)
+	watcher.end().want(0)
+}
+
+func TestAnOutputMayBeABindMount(t *testing.T) {
+	t.Parallel()
+	isolate := []string{"--map-root-user", "--mount", "sh", "-ec"}
+	if probe := run(t, "unshare", append(isolate, "mount -t tmpfs none "+t.TempDir())...); probe.code != 0 {
+		t.Skipf("skipped: namespaces are not allowed here: %s", probe.stderr)
+	}
+	s := serveEntries(t, registryLDIF("web"), registryLDIF("a/web"),
+		"dn: cn=site,ou=config,"+suffix+"\nobjectClass: musterConfig\nmusterProperty: key=value\n\n")
+	self, err := os.Executable()
+	check(t, err)
+	for _, access := range []string{"rw", "ro"} { // of the directory, as in a container with a read-only root
+		source, scratch := writeFile(t, "source", "old"), t.TempDir()
+		cmd := command(t, "unshare", append(isolate, `
+			mount -t tmpfs none "$DIR"; : >"$DIR/out"; mount -o "remount,bind,$ACCESS" "$DIR"; mount --bind "$SOURCE" "$DIR/out"
+			muster() { "$SELF" "$@" --server "$URL" --data "$DATA" --out "$DIR/out"; }
+			muster config get site; cat "$SOURCE"
+			muster render --once --template "$TEMPLATE" --check false || cat "$SOURCE"
+			muster render --once --template "$TEMPLATE" --check 'grep -qx "a " "$MUSTER_FILE"' --reload false || ls -A "$DIR" "$TMPDIR" >&2
+			muster render --once --template "$TEMPLATE" --reload 'cat "$MUSTER_FILE" >"$SOURCE.loaded"'
+			ls -A "$DIR"; ls -A "$TMPDIR"`)...)
+		cmd.Env = append(cmd.Env, "SELF="+self, "DIR="+t.TempDir(), "ACCESS="+access, "SOURCE="+source, "TMPDIR="+scratch,
+			"URL="+s.url(), "DATA="+s.data, "TEMPLATE="+writeFile(t, "t", renderNames))
+		wantSameText(t, finish(t, cmd, "").want(0, "muster-pending").stdout, "key=value\nkey=value\nout\n")
+		wantSameText(t, readFile(t, source)+readFile(t, source+".loaded"), "a a ")
+	}
+}

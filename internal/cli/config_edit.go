@@ -133,11 +133,22 @@ func (e documentEditor) plan(edits []documentEdit) (records []ldif.Record, err e
 
 // applyOne is apply for a command that writes one document, and says what became of it.
 func (e documentEditor) applyOne(c *console, edit documentEdit) error {
-	changed, err := e.apply(edit)
-	if err == nil && changed == 0 {
+	holdsBoth := false
+	changed, err := e.apply(documentEdit{edit.documentName, func(d *storedDocument) error {
+		err := edit.change(d)
+		holdsBoth = len(d.content) > 0 && len(d.properties)+len(d.parent) > 0
+		return err
+	}})
+	switch {
+	case err != nil:
+		return err
+	case changed == 0:
 		c.say("%s is already so", edit.name)
-	} else if err == nil {
+	default:
 		c.say("wrote %s", edit.name)
 	}
-	return err
+	if holdsBoth {
+		c.say("%s holds a file and, apart from it, properties; config get gives the file, unless it has a key or --format", edit.name)
+	}
+	return nil
 }

@@ -18,8 +18,8 @@ func TestConfigPut(t *testing.T) {
 	s.prints("", "get", "app.yaml", "--format", "raw")
 	s.config("set", "app.yaml", "a=1")
 	s.feed("new", "put", "-", "--name", "app.yaml")
-	s.prints("a=1\n", "get", "app.yaml")
-	s.prints("new", "get", "app.yaml", "--format", "raw")
+	s.prints("a=1\n", "get", "app.yaml", "--format", "properties")
+	s.prints("new", "get", "app.yaml")
 
 	s.config("put", directorytest.WriteFile(t, "cn=x,ou=services", ""))
 	directorytest.Equal(t, "bytes", *s.listed(`cn=cn\=x\,ou\=services,ou=config`).ContentBytes, 0)

@@ -114,3 +114,21 @@ func TestRacingWriters(t *testing.T) {
 	directorytest.Equal(t, "winners", winners.Load(), 1)
 	directorytest.Equal(t, "keys", len(s.listed("d").Properties), writers+1)
 }
+
+func TestAPropertyDoesNotTakeAFilesPlace(t *testing.T) {
+	s := serveDocuments(t)
+	const content = "# by hand\nport: 80\n"
+	out := filepath.Join(t.TempDir(), "app.yaml")
+	s.feed(content, "put", "app.yaml", "-")
+	s.config("set", "base", "a=1")
+	for _, change := range []string{"--inherits=base", "port=81"} {
+		code, _, said := s.try("", "set", "app.yaml", change)
+		directorytest.Equal(t, "it says that the file counts", code == 0 && strings.Contains(said, "holds a file"), true)
+		s.config("get", "app.yaml", "--out", out)
+		written, err := os.ReadFile(out)
+		directorytest.Check(t, err)
+		directorytest.Equal(t, "the file", string(written), content)
+	}
+	s.prints("a=1\nport=81\n", "get", "app.yaml", "--format", "properties")
+	s.prints("81\n", "get", "app.yaml", "port")
+}

@@ -36,7 +36,7 @@ func (g *configGetCommand) watch(c *console, query live.Query[estate.Generated])
 	go func() {
 		defer close(outputs)
 		ended <- query.Watch(ctx, live.Watching[estate.Generated]{
-			Quiet: documentQuiet, MaxDelay: documentMaxDelay,
+			Quiet: documentQuiet, MaxDelay: documentMaxDelay, Again: onHangup(ctx, func() {}),
 			Deliver: func(output estate.Generated, err error) error {
 				if unresolved.raise(c, err, "the last output stands"); err == nil {
 					select {

@@ -39,30 +39,37 @@ func (e *exportCommand) Validate() error {
 
 func (e *exportCommand) Run(c *console) error {
 	return c.connected(e.Options, func(conn *client.Conn) error {
+		warning := partialWarning(conn)
+		if warning != "" {
+			c.say("muster: %s", warning)
+		}
 		if format := foreign.Named(e.Format); format != nil {
-			c.warnIfAnonymous(conn)
 			return e.exportForeign(c, format)
 		}
-		return e.export(c, conn)
+		return e.export(c, conn, warning)
 	})
 }
 
-func (e *exportCommand) export(c *console, conn *client.Conn) error {
+func (e *exportCommand) export(c *console, conn *client.Conn, warning string) error {
 	request := ldap.SearchRequest{
 		BaseDN: e.base(conn), Scope: ldap.ScopeWholeSubtree, Filter: client.AnyEntry, Attributes: []string{"*"},
 	}
 	if e.At != "" {
 		request.Controls = client.At(string(e.At))
 	}
+	if warning != "" { // the file outlasts the remark
+		if _, err := fmt.Fprintln(c.stdout, "#", warning); err != nil {
+			return err
+		}
+	}
 	out := ldif.NewWriter(c.stdout)
 	if !e.Portable {
 		out.WriteVersion()
-		request.Attributes = append(request.Attributes, "entryTtl")
+		request.Attributes = append(request.Attributes, "entryTtl", "musterLeaseLength", "creatorsName")
 	}
-	if err := conn.Each(c.ctx, request, func(entry *ldap.Entry) error { return out.Write(e.record(entry)) }); err != nil {
+	if err := conn.Each(c.ctx, request, func(entry *ldap.Entry) error { return out.Write(e.record(conn, entry)) }); err != nil {
 		return err
 	}
-	c.warnIfAnonymous(conn)
 	return out.Flush()
 }
 
@@ -77,18 +84,37 @@ func (e *exportCommand) base(conn *client.Conn) string {
 	return typed
 }
 
-func (c *console) warnIfAnonymous(conn *client.Conn) {
+// partialWarning says what an export by that bind lacks. It is empty for a whole one.
+func partialWarning(conn *client.Conn) string {
+	const lacks = "It lacks password hashes, keys, and whatever is closed or private to that reader, credentials inside values too."
 	if conn.Anonymous {
-		fmt.Fprintln(c.stderr, "muster: exported without a bind, so only what anyone may read; see --bind-dn and --data")
+		return "This export is partial, since it is made without a bind; see --bind-dn and --data. " + lacks
 	}
+	// Only those who read everything may compare secrets.
+	_, err := conn.Compare(conn.Suffix, "userPassword", "")
+	if err == nil || ldap.IsErrorWithCode(err, ldap.LDAPResultNoSuchAttribute) {
+		return ""
+	}
+	return "This export is partial, since it is made by neither an admin nor a replicator. " + lacks
 }
 
-func (e *exportCommand) record(entry *ldap.Entry) ldif.Record {
+func (e *exportCommand) record(conn *client.Conn, entry *ldap.Entry) ldif.Record {
 	record := ldif.Record{Operation: schema.Operation{DN: entry.DN}}
 	for _, attribute := range entry.Attributes {
 		values := attribute.Values
-		if e.Portable && strings.EqualFold(attribute.Name, "objectClass") {
-			values = slices.DeleteFunc(values, func(class string) bool { return strings.EqualFold(class, "dynamicObject") })
+		switch strings.ToLower(attribute.Name) {
+		case "objectclass":
+			if e.Portable {
+				values = slices.DeleteFunc(values, func(class string) bool { return strings.EqualFold(class, "dynamicObject") })
+			}
+		case "entryttl": // the seconds left would become the length of the imported lease
+			values = []string{cmp.Or(entry.GetEqualFoldAttributeValue("musterLeaseLength"), values[0])}
+		case "musterleaselength":
+			continue
+		case "creatorsname": // the admin's rights do not come from it
+			if !isInstance(entry) || strings.EqualFold(values[0], "cn=admin,"+conn.Suffix) {
+				continue
+			}
 		}
 		record.Attributes = append(record.Attributes, schema.Attribute{Name: attribute.Name, Values: values})
 	}

@@ -29,3 +29,23 @@ func TestWrongUsagePointsAtTheCommandsHelp(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlagWithOneValueIsGivenOnce(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"render --template a --out x --template=b":                     "--template is given twice",
+		"render --template builtin:hosts --out x --out y":              "--out is given twice",
+		"render --template builtin:hosts --once --var a=1 --var a=2":   `"a" is given twice`,
+		"config set d --inherits a --inherits b":                       "--inherits is given twice",
+		"serve --replicate-base ou=a --replicate-base ou=b":            "--replicate-base is given twice",
+		"apply f --dry-run --dry-run=false":                            "--dry-run is given twice",
+		"config set d --unset a --unset b --server a --server b":       "",
+		"render --template builtin:hosts --once --var a=1 --var b=1,2": "",
+	} {
+		args := strings.Fields(line)
+		_, err := newParser(args, io.Discard, io.Discard).Parse(args)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", line, err, want)
+		}
+	}
+}

@@ -39,8 +39,8 @@ func (c *console) open(path string) (name string, in io.ReadCloser, err error) {
 	return path, in, err
 }
 
-// readRecords reads LDIF. It drops the attributes
-// that a server keeps for itself, and puts a dump's parents before their children.
+// readRecords reads LDIF. It drops the attributes that a server keeps for itself,
+// but for an instance's registrar, and puts a dump's parents before their children.
 func (c *console) readRecords(path string) (recordFile, error) {
 	name, in, err := c.open(path)
 	file := recordFile{name: name}
@@ -59,11 +59,13 @@ func (c *console) readRecords(path string) (recordFile, error) {
 		if err != nil {
 			return file, err
 		}
+		keepsRegistrar := addsInstance(record)
 		record.Attributes = slices.DeleteFunc(record.Attributes, func(a schema.Attribute) bool {
-			if ldif.IsBookkeeping(a.Name) {
-				dropped[a.Name] = true
+			if !ldif.IsBookkeeping(a.Name) || keepsRegistrar && strings.EqualFold(a.Name, "creatorsName") {
+				return false
 			}
-			return dropped[a.Name]
+			dropped[a.Name] = true
+			return true
 		})
 		file.records = append(file.records, record)
 	}
@@ -72,6 +74,12 @@ func (c *console) readRecords(path string) (recordFile, error) {
 	}
 	sortParentsFirst(file.records)
 	return file, nil
+}
+
+func addsInstance(record ldif.Record) bool {
+	return slices.ContainsFunc(record.Attributes, func(a schema.Attribute) bool {
+		return strings.EqualFold(a.Name, "objectClass") && slices.ContainsFunc(a.Values, func(class string) bool { return strings.EqualFold(class, "musterInstance") })
+	})
 }
 
 // sortParentsFirst leaves alone a file of changes, whose order is its meaning.

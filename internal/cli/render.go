@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"example.com/muster/internal/estate"
@@ -15,21 +17,23 @@ import (
 
 type renderCommand struct {
 	live.Options   `group:"Connection"`
-	Template       string            `env:"-" required:"" placeholder:"T" help:"A Go text/template: a file, builtin:haproxy, builtin:nginx or builtin:hosts."`
-	Var            map[string]string `env:"-" mapsep:"none" placeholder:"NAME=VALUE" help:"A variable, which the template reads as $$.NAME."`
-	Out            string            `env:"-" placeholder:"F" help:"The file to keep (default with --once: standard output)."`
-	Check          string            `env:"-" placeholder:"CMD" help:"Must accept each new file first; it finds the candidate's path in $$MUSTER_FILE."`
-	Reload         string            `env:"-" placeholder:"CMD" help:"Run after the file has changed, until it succeeds; it finds the path in $$MUSTER_FILE."`
-	HAProxySocket  string            `name:"haproxy-socket" env:"-" placeholder:"PATH" help:"Change servers through this stats socket, and reload only for other changes."`
-	Once           bool              `env:"-" help:"Render once, and exit."`
-	PrintTemplate  bool              `env:"-" help:"Print the template itself, and exit."`
-	Quiet          time.Duration     `env:"-" default:"100ms" help:"After a change, wait until there has been none for this long (default ${default})."`
-	MaxDelay       time.Duration     `env:"-" default:"500ms" help:"But wait no longer than this (default ${default})."`
-	ReloadInterval time.Duration     `env:"-" default:"2s" help:"The least time between reloads (default ${default})."`
-	CommandTimeout time.Duration     `env:"-" default:"30s" help:"How long --check and --reload may take (default ${default})."`
+	Template       string        `env:"-" required:"" placeholder:"T" help:"A Go text/template: a file, builtin:haproxy, builtin:nginx or builtin:hosts."`
+	Var            []string      `env:"-" sep:"none" placeholder:"NAME=VALUE" help:"A variable, which the template reads as $$.NAME. Repeatable."`
+	Out            string        `env:"-" placeholder:"F" help:"The file to keep (default with --once: standard output)."`
+	Check          string        `env:"-" placeholder:"CMD" help:"Must accept each new file first; it finds the candidate's path in $$MUSTER_FILE."`
+	Reload         string        `env:"-" placeholder:"CMD" help:"Run after the file has changed, until it succeeds; it finds the path in $$MUSTER_FILE."`
+	HAProxySocket  string        `name:"haproxy-socket" env:"-" placeholder:"PATH" help:"Change servers through this stats socket, and reload only for other changes."`
+	Once           bool          `env:"-" help:"Render once, and exit."`
+	PrintTemplate  bool          `env:"-" help:"Print the template itself, and exit."`
+	Quiet          time.Duration `env:"-" default:"100ms" help:"After a change, wait until there has been none for this long (default ${default})."`
+	MaxDelay       time.Duration `env:"-" default:"500ms" help:"But wait no longer than this (default ${default})."`
+	ReloadInterval time.Duration `env:"-" default:"2s" help:"The least time between reloads (default ${default})."`
+	CommandTimeout time.Duration `env:"-" default:"30s" help:"How long --check and --reload may take (default ${default})."`
 
-	source   string
-	template *render.Template
+	source    string
+	variables map[string]string
+	// template is replaced on SIGHUP.
+	template atomic.Pointer[render.Template]
 }
 
 // Validate also reads the template, so that a fault in it is one of usage.
@@ -55,13 +59,51 @@ func (r *renderCommand) Validate() (err error) {
 	if template, err := filepath.Abs(r.Template); err == nil && template == r.Out {
 		return errors.New("--out would overwrite the template")
 	}
+	if err := r.readVariables(); err != nil {
+		return err
+	}
+	return r.readTemplate()
+}
+
+func (r *renderCommand) readVariables() error {
+	r.variables = map[string]string{}
+	for _, pair := range r.Var {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			return fmt.Errorf("--var: %q is not NAME=VALUE", pair)
+		}
+		if _, given := r.variables[name]; given {
+			return fmt.Errorf("--var: %q is given twice", name)
+		}
+		r.variables[name] = value
+	}
+	if _, given := r.variables["socket"]; !given {
+		r.variables["socket"] = r.HAProxySocket
+	}
+	return nil
+}
+
+func (r *renderCommand) readTemplate() (err error) {
 	if r.source, err = render.Source(r.Template); err != nil {
 		return err
 	}
-	variables := map[string]string{"socket": r.HAProxySocket}
-	maps.Copy(variables, r.Var)
-	r.template, err = render.Parse(r.Template, r.source, variables)
+	template, err := render.Parse(r.Template, r.source, r.variables)
+	if err == nil {
+		r.template.Store(template)
+	}
 	return err
+}
+
+func (r *renderCommand) rereadTemplate(c *console) {
+	if err := r.readTemplate(); err != nil {
+		c.say("the previous template stays: %v", err)
+	} else {
+		c.say("read %s again", r.Template)
+	}
+}
+
+func (r *renderCommand) execute(e *estate.Estate) ([]byte, error) {
+	return r.template.Load().Execute(e)
 }
 
 func (r *renderCommand) Run(c *console) error {
@@ -69,7 +111,7 @@ func (r *renderCommand) Run(c *console) error {
 		_, err := io.WriteString(c.stdout, r.source)
 		return err
 	}
-	query := live.Query[estate.Generated]{Options: r.Options, Evaluate: estate.Generating(r.template.Execute)}
+	query := live.Query[estate.Generated]{Options: r.Options, Evaluate: estate.Generating(r.execute)}
 	output := render.Output{
 		Path: r.Out, Check: r.Check, Reload: r.Reload, HAProxySocket: r.HAProxySocket,
 		Timeout: r.CommandTimeout, ReloadInterval: r.ReloadInterval, Say: c.say,
@@ -98,7 +140,7 @@ func (r *renderCommand) follow(c *console, query live.Query[estate.Generated], o
 	}()
 	var complaint string
 	err := query.Watch(ctx, live.Watching[estate.Generated]{
-		Quiet: r.Quiet, MaxDelay: r.MaxDelay,
+		Quiet: r.Quiet, MaxDelay: r.MaxDelay, Again: onHangup(ctx, func() { r.rereadTemplate(c) }),
 		Deliver: func(content estate.Generated, err error) error {
 			if err == nil {
 				select {

@@ -19,7 +19,7 @@ var (
 type Request struct {
 	// Key, if set, narrows it to one property. Raw is then the bare value.
 	Key string
-	// Without a Format, a document that is only a file is Raw. Any other has the
+	// Without a Format, a document that holds a file is Raw. Any other has the
 	// Preferred format; failing that, a key's value is a line and the rest is Properties.
 	Format, Preferred Format
 }
@@ -34,7 +34,7 @@ func (r Request) Render(e *estate.Estate, document estate.Document) ([]byte, err
 	switch {
 	case r.Format == Raw && !hasContent:
 		return nil, fmt.Errorf("%w as raw: %s holds no file", ErrUnfit, document.Name)
-	case r.Format == Raw, r.Format == "" && isOnlyFile:
+	case r.Format == Raw, r.Format == "" && hasContent:
 		return []byte(content), nil
 	case isOnlyFile:
 		return nil, fmt.Errorf("%w as %s: %s holds a file and no properties, so ask for raw", ErrUnfit, r.Format, document.Name)

@@ -13,6 +13,8 @@ type backend struct {
 	*session
 	name string
 	have map[string]state
+	// idleServers asks once for all backends.
+	idleServers func() (map[serverID]bool, error)
 }
 
 // sync takes traffic from no server before those that replace it have some, and
@@ -82,7 +84,7 @@ func (b backend) retire(surplus map[string]state) (lingers bool, err error) {
 	if len(surplus) == 0 {
 		return false, nil
 	}
-	idle, err := b.idle(b.name)
+	idle, err := b.idleServers()
 	if err != nil {
 		return false, err
 	}
@@ -95,7 +97,7 @@ func (b backend) retire(surplus map[string]state) (lingers bool, err error) {
 				return false, err
 			}
 			b.report("draining the server %s", id)
-		case idle[name]:
+		case idle[id]:
 			// It refuses while it keeps connections for reuse, and those soon close.
 			if err := b.remove(id); err == nil {
 				continue
@@ -110,9 +112,9 @@ func (b backend) retire(surplus map[string]state) (lingers bool, err error) {
 
 func (b backend) removeIfIdle(id serverID, have state) error {
 	if have.draining || have.inMaintenance {
-		if idle, err := b.idle(b.name); err != nil {
+		if idle, err := b.idleServers(); err != nil {
 			return err
-		} else if idle[id.name] {
+		} else if idle[id] {
 			return b.remove(id)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -112,8 +113,9 @@ func (r *Runtime) syncBackends(s *session) (refusal error) {
 		return err
 	}
 	draining := false
+	idleServers := sync.OnceValues(s.idle)
 	for _, name := range slices.Sorted(maps.Keys(r.file.backends)) {
-		b := backend{r, s, name, states[name]}
+		b := backend{r, s, name, states[name], idleServers}
 		lingers, err := b.sync()
 		if errors.Is(err, ErrUnreachable) {
 			return err

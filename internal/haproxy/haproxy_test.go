@@ -1,9 +1,11 @@
 package haproxy
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +18,7 @@ import (
 	"example.com/muster/internal/testkit"
 )
 
-// proxy is a real HAProxy with the one backend b.
+// proxy is a real HAProxy with the one backend b, and a frontend of the same name.
 type proxy struct {
 	*Runtime
 	t    *testing.T
@@ -40,7 +42,7 @@ func start(t *testing.T, lines ...string) *proxy {
 
 func (p *proxy) config(lines []string) []byte {
 	return fmt.Appendf(nil, "global\n stats socket %[1]s/socket level admin\ndefaults\n default-server init-addr libc,none inter 7s\n"+
-		"frontend f\n bind %[1]s/in\n default_backend b\nbackend b\n%[2]s\n", p.dir, strings.Join(lines, "\n"))
+		"frontend b\n bind %[1]s/in\n default_backend b\nbackend b\n%[2]s\n", p.dir, strings.Join(lines, "\n"))
 }
 
 func (p *proxy) restart(lines ...string) {
@@ -104,7 +106,7 @@ func TestWhatNeedsAReload(t *testing.T) {
 		"an option":          {serverA, serverA + " backup", "more than"},
 		"a quoted option":    {serverA + ` cookie "a weight 1"`, serverA + ` cookie "a weight 2"`, "more than"},
 		"a static algorithm": {"balance source\n" + serverA, "balance source\nserver b 127.0.0.1:2", "dynamic load balancing"},
-		"a refused option":   {"default-server cookie x\n" + serverA, "default-server cookie x\nserver b 127.0.0.1:2", "'cookie' option"},
+		"a refused option":   {"default-server non-stick\n" + serverA, "default-server non-stick\nserver b 127.0.0.1:2", "'non-stick' option"},
 		"a host name":        {serverA, "server b localhost:2", "no plain IP address"},
 		"a second command":   {serverA, "server b 127.0.0.1:2 check;disable server b/a", "no plain IP address"},
 		"one in a name":      {serverA, "server b;help 127.0.0.1:2", "more than"},
@@ -148,6 +150,27 @@ func TestAServerReturnsWithOtherOptions(t *testing.T) {
 	p := start(t, serverA)
 	dt.Check(t, p.change())
 	dt.Check(t, p.change(serverA+" maxconn 77"))
-	dt.Check(t, p.session().table("show stat b 4 -1", ",", func(column func(string) string) { dt.Equal(t, "maxconn", column("slim"), "77") }))
+	dt.Check(t, p.session().table("show stat -1 4 -1", ",", func(column func(string) string) { dt.Equal(t, "maxconn", column("slim"), "77") }))
 	p.want("a 127.0.0.1:1 1")
+}
+
+func TestOnlyThePortChanges(t *testing.T) {
+	t.Parallel()
+	p := start(t, serverA)
+	dt.Check(t, p.change("server a 127.0.0.1:2"))
+	p.want("a 127.0.0.1:2 1")
+}
+
+// The answer is that of HAProxy 3.0, whichever is installed.
+func TestAChangedPortIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	near, far := net.Pipe()
+	defer near.Close()
+	go func() {
+		defer far.Close()
+		_, _ = bufio.NewReader(far).ReadString('\n')
+		fmt.Fprint(far, "port changed from '1' to '2' by 'stats socket command'\n\n> ")
+	}()
+	s := session{conn: near, answers: bufio.NewReader(near)}
+	dt.Check(t, s.do("set server b/a addr 127.0.0.1 port 2"))
 }

@@ -79,7 +79,7 @@ func (s *session) ask(command string) (string, error) {
 }
 
 // successes are how answers begin that are no refusal, beside the empty one.
-var successes = []string{"New server registered", "Server deleted", "IP changed", "no need to change", "nothing changed"}
+var successes = []string{"New server registered", "Server deleted", "IP changed", "port changed", "no need to change", "nothing changed"}
 
 // do sends a command that changes something. A refusal calls for a reload.
 func (s *session) do(format string, args ...any) error {

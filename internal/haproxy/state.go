@@ -43,12 +43,13 @@ func (s *session) states() (map[string]map[string]state, error) {
 	})
 }
 
-// idle returns the servers of a backend that no request uses or waits for.
-func (s *session) idle(backend string) (map[string]bool, error) {
-	const serversOnly = " 4 -1"
-	names := map[string]bool{}
-	return names, s.table("show stat "+backend+serversOnly, ",", func(column func(string) string) {
-		names[column("svname")] = column("scur") == "0" && column("qcur") == "0" && column("used_conn_cur") == "0"
+// idle returns the servers that no request uses or waits for. It asks for those
+// of all backends, since HAProxy takes a name for a frontend's if there is one.
+func (s *session) idle() (map[serverID]bool, error) {
+	const allServers = "-1 4 -1"
+	ids := map[serverID]bool{}
+	return ids, s.table("show stat "+allServers, ",", func(column func(string) string) {
+		ids[serverID{column("pxname"), column("svname")}] = column("scur") == "0" && column("qcur") == "0" && column("used_conn_cur") == "0"
 	})
 }
 

@@ -34,6 +34,8 @@ type Watching[T any] struct {
 	Deliver func(T, error) error
 	// Lost hears why the server is away, once for each outage, and nil when it is back.
 	Lost func(error)
+	// Again, if set, asks for an evaluation although nothing has changed.
+	Again <-chan struct{}
 }
 
 const retryPause = time.Second
@@ -93,7 +95,7 @@ func (q Query[T]) follow(ctx context.Context, s *subscription, w Watching[T]) er
 		if err := w.Deliver(value, err); err != nil {
 			return finalError{err}
 		}
-		if err := s.await(ctx, r, w.Quiet, cmp.Or(w.MaxDelay, w.Quiet)); err != nil {
+		if err := s.await(ctx, r, w.Quiet, cmp.Or(w.MaxDelay, w.Quiet), w.Again); err != nil {
 			return err
 		}
 	}

@@ -86,8 +86,9 @@ func (s *subscription) apply(u update, concerns func(schema.Entry) bool) (concer
 	return concerned
 }
 
-// await returns after a change to what r has read, once the burst that it belongs to is over.
-func (s *subscription) await(ctx context.Context, r *reading, quiet, maxDelay time.Duration) error {
+// await returns after a change to what r has read, once the burst that it belongs to is
+// over; or when it is asked to.
+func (s *subscription) await(ctx context.Context, r *reading, quiet, maxDelay time.Duration, again <-chan struct{}) error {
 	var silence, deadline <-chan time.Time
 	for {
 		select {
@@ -98,6 +99,8 @@ func (s *subscription) await(ctx context.Context, r *reading, quiet, maxDelay ti
 				}
 			}
 		case <-silence:
+			return nil
+		case <-again:
 			return nil
 		case <-deadline:
 			return nil

@@ -14,7 +14,8 @@ import (
 // Replace gives the file at path that content, unless it has it already. The
 // file keeps its mode and owner, and a symbolic link keeps leading to it; a new
 // one gets mode, less the umask. If check is set, it is shown the candidate,
-// a file in the same directory, and its error leaves the old file as it is.
+// a file Beside it, and its error leaves the old file as it is. A mount point
+// is written in place.
 func Replace(path string, content []byte, mode fs.FileMode, check func(candidate string) error) (changed bool, err error) {
 	path = Target(path)
 	old, err := os.Stat(path)
@@ -30,14 +31,24 @@ func Replace(path string, content []byte, mode fs.FileMode, check func(candidate
 		}
 		mode = 0o600 // until it has its owner
 	}
+	isMounted := isMountPoint(path)
+	if isMounted {
+		old = nil // the candidate is only for the check
+	}
 	// The leading dot keeps it out of an "include *", and some checkers go by the extension.
-	candidate := filepath.Join(filepath.Dir(path), fmt.Sprintf(".muster-%d.%s", os.Getpid(), filepath.Base(path)))
+	candidate := Beside(path, fmt.Sprintf(".muster-%d.%s", os.Getpid(), filepath.Base(path)))
 	defer os.Remove(candidate)
 	if err = write(candidate, content, mode, old); err == nil && check != nil {
 		err = check(candidate)
 	}
-	if err == nil {
+	if err != nil {
+		return false, err
+	}
+	if !isMounted {
 		err = os.Rename(candidate, path)
+	}
+	if isMounted || errors.Is(err, syscall.EBUSY) {
+		err = overwrite(path, content)
 	}
 	return err == nil, err
 }

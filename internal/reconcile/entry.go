@@ -101,7 +101,7 @@ func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []s
 	for _, attribute := range stored.Attributes {
 		kept := wanted.Values(attribute.Name).Slice()
 		switch name := attribute.Name; {
-		case name == "entryCSN" || !registry.IsDeclared(name) || name == "musterWithheld" || name == "musterReader" && keepsReaders:
+		case name == "entryCSN" || name == "creatorsName" || !registry.IsDeclared(name) || name == "musterWithheld" || name == "musterReader" && keepsReaders:
 		case isSecret(p.schema, name): // a file under version control has none, and must not wipe them
 		case name == "objectClass":
 			if kept = append(kept, "musterWithholding", "musterRotation"); keepsReaders {
@@ -113,7 +113,7 @@ func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []s
 		}
 	}
 	for name, values := range wanted.Attributes() {
-		if name == "entryTtl" { // a renewal sets it
+		if name == "entryTtl" || name == "creatorsName" { // no modify sets them
 			continue
 		}
 		if !isSecret(p.schema, name) {

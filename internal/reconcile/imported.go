@@ -41,7 +41,7 @@ func (p *planner) pruneImported() {
 	doomed, others := map[string]bool{}, 0
 	for _, key := range slices.Sorted(maps.Keys(p.stored)) {
 		entry := p.stored[key]
-		isUnlisted := entry.GetAttributeValue("musterServing") != "" && !p.needed[key] && !entry.dn.Equal(p.base)
+		isUnlisted := entry.isInstance() && !p.needed[key] && !entry.dn.Equal(p.base)
 		if doomed[entry.dn.Parent().Key()] || isUnlisted && p.isImported(entry) {
 			doomed[key], deletes = true, append(deletes, entry.change(schema.Delete))
 		} else if isUnlisted {

@@ -54,7 +54,10 @@ func (e storedEntry) isLeased() bool {
 	return slices.Contains(e.GetAttributeValues("objectClass"), "dynamicObject")
 }
 
-var storedAttributes = []string{"*", "entryCSN"}
+// isInstance goes by an attribute that only instances have.
+func (e storedEntry) isInstance() bool { return e.GetAttributeValue("musterServing") != "" }
+
+var storedAttributes = []string{"*", "entryCSN", "creatorsName"}
 
 // Make compares content records, parents first, with the directory. If
 // pruneBase is not empty, the entries below it that the records lack are to go.
@@ -141,6 +144,9 @@ func (p *planner) prune() error {
 	l := tree.NewLayout(p.schema, suffix)
 	for _, dn := range []schema.DN{p.base, l.Services, l.Config, l.Nodes, l.Accounts, l.Groups, l.Admins, l.Replicators} {
 		p.need(dn)
+	}
+	if err := p.spareRegistered(l); err != nil {
+		return err
 	}
 	// Deletes in the registry go first, to make room for what replaces them.
 	// Others go last: they may take away the author's rights.

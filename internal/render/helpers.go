@@ -63,9 +63,10 @@ func pluck(field string, list reflect.Value) (texts []string, err error) {
 	return texts, err
 }
 
+// orDefault leaves an empty list a list if the fallback is nil.
 func orDefault(fallback, value reflect.Value) reflect.Value {
 	if value.IsValid() {
-		if isSet, _ := template.IsTrue(value.Interface()); isSet {
+		if isSet, _ := template.IsTrue(value.Interface()); isSet || !fallback.IsValid() {
 			return value
 		}
 	}

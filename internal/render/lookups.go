@@ -11,22 +11,70 @@ import (
 )
 
 // lookups are the functions that read the estate.
-type lookups struct{ *estate.Estate }
+type lookups struct {
+	*estate.Estate
+	// absent decides on a name with nothing behind it. If it returns nil, the result is empty.
+	absent func(fault error) error
+}
 
 func (l lookups) functions() template.FuncMap {
 	return template.FuncMap{
-		"services": l.Services, "service": l.Service, "instances": l.serving, "allInstances": l.Instances,
-		"leader": l.Leader, "endpoints": l.endpoints, "search": l.search,
+		"services": l.Services, "service": l.service, "instances": l.serving, "allInstances": l.allInstances,
+		"leader": l.leader, "endpoints": l.endpoints, "search": l.search, "index": l.index,
 		"documents": l.documents, "properties": l.properties, "property": l.property, "content": l.content,
 	}
 }
 
-// serving refuses an empty name, such as a variable that was not given.
+// checkService tells a service without instances from a name that has no service.
+func (l lookups) checkService(name string) error {
+	if l.ServiceOrView(name) == nil {
+		return l.absent(fmt.Errorf("there is no service or view %s that you may read", name))
+	}
+	return nil
+}
+
+// checkBase tells a search without results from one in the wrong place.
+func (l lookups) checkBase(dn schema.DN) error {
+	if _, found := l.Get(dn, estate.Class("top")); !found {
+		return l.absent(fmt.Errorf("there is no entry %s that you may read", dn))
+	}
+	return nil
+}
+
+func (l lookups) service(name string) (*estate.Service, error) {
+	service, err := l.Service(name)
+	if err == nil && service == nil {
+		err = l.checkService(name)
+	}
+	return service, err
+}
+
+func (l lookups) leader(name string) (*estate.Instance, error) {
+	leader, err := l.Leader(name)
+	if err == nil && leader == nil {
+		err = l.checkService(name)
+	}
+	return leader, err
+}
+
+func (l lookups) allInstances(name string) ([]estate.Instance, error) {
+	instances, err := l.Instances(name)
+	if err == nil && len(instances) == 0 {
+		err = l.checkService(name)
+	}
+	return instances, err
+}
+
+// serving refuses an empty name, which Serving takes for the end of the fallbacks.
 func (l lookups) serving(name string) ([]estate.Instance, error) {
 	if _, err := l.ServiceDN(name); err != nil {
 		return nil, err
 	}
-	return l.Serving(name)
+	instances, err := l.Serving(name)
+	if err == nil && len(instances) == 0 {
+		err = l.checkService(name)
+	}
+	return instances, err
 }
 
 // endpoints returns those of the serving instances: the ones with those names, or else all that are not internal.
@@ -56,6 +104,9 @@ func (l lookups) documents(base string) (names []string, err error) {
 	for _, document := range l.Documents(dn) {
 		names = append(names, document.Name)
 	}
+	if len(names) == 0 {
+		return nil, l.checkBase(dn)
+	}
 	return names, nil
 }
 
@@ -80,7 +131,10 @@ func (l lookups) property(name, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value, _, err := l.Property(document.Entry, key)
+	value, found, err := l.Property(document.Entry, key)
+	if err == nil && !found {
+		err = l.absent(fmt.Errorf("there is no key %q in %s", key, name))
+	}
 	return value, err
 }
 
@@ -112,11 +166,14 @@ func (l lookups) search(base, filter string, scope ...string) (entries []entry, 
 		return nil, err
 	}
 	for _, found := range l.Search(dn, depth, parsed) {
-		e := entry{DN: found.DN.String(), Attributes: map[string][]string{}}
+		e := entry{DN: found.DN.String(), Attributes: map[string][]string{}, schema: l.Schema}
 		for name, values := range found.Attributes() {
 			e.Attributes[name] = values.Slice()
 		}
 		entries = append(entries, e)
+	}
+	if len(entries) == 0 {
+		return nil, l.checkBase(dn)
 	}
 	return entries, nil
 }
@@ -125,22 +182,26 @@ func (l lookups) search(base, filter string, scope ...string) (entries []entry, 
 type entry struct {
 	DN         string              `json:"dn"`
 	Attributes map[string][]string `json:"attributes"`
+
+	schema *schema.Schema
 }
 
-// Values takes an attribute's name in any case.
-func (e entry) Values(attribute string) []string {
+// Values takes an attribute's name in any case, and refuses one that no entry could have.
+func (e entry) Values(attribute string) ([]string, error) {
 	for name, values := range e.Attributes {
 		if strings.EqualFold(name, attribute) {
-			return values
+			return values, nil
 		}
 	}
-	return nil
+	_, err := e.schema.Describe(attribute)
+	return nil, err
 }
 
 // First is empty if the attribute is absent.
-func (e entry) First(attribute string) string {
-	if values := e.Values(attribute); len(values) > 0 {
-		return values[0]
+func (e entry) First(attribute string) (string, error) {
+	values, err := e.Values(attribute)
+	if len(values) == 0 {
+		return "", err
 	}
-	return ""
+	return values[0], nil
 }

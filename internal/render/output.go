@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"example.com/muster/internal/estate"
@@ -38,11 +39,12 @@ type file struct {
 }
 
 func (o Output) open() (*file, error) {
-	dir, name := filepath.Split(outfile.Target(o.Path))
+	target := outfile.Target(o.Path)
+	dir, name := filepath.Split(target)
 	if _, err := os.Stat(dir); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o.Path, err)
 	}
-	f := &file{Output: o, marker: filepath.Join(dir, "."+name+".muster-pending")}
+	f := &file{Output: o, marker: outfile.Beside(target, "."+name+".muster-pending")}
 	var pendingSince time.Time
 	if info, err := os.Stat(f.marker); err == nil && f.hasReader() {
 		f.pending, pendingSince = true, info.ModTime()
@@ -69,7 +71,7 @@ func (f *file) write(ctx context.Context, content estate.Generated) (changed boo
 		if !f.hasReader() {
 			return nil
 		}
-		return os.WriteFile(f.marker, []byte("muster render has yet to reload the program that reads "+f.Path+"\n"), 0o644)
+		return f.mark()
 	})
 	if err != nil {
 		return false, fmt.Errorf("%s stays as it is: %w", f.Path, err)
@@ -81,6 +83,16 @@ func (f *file) write(ctx context.Context, content estate.Generated) (changed boo
 		f.Say("wrote %s", f.Path)
 	}
 	return changed, nil
+}
+
+// mark follows no link, since the marker may be in a directory that others write.
+func (f *file) mark() error {
+	marker, err := os.OpenFile(f.marker, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(marker, "muster render has yet to reload the program that reads", f.Path)
+	return errors.Join(err, marker.Close())
 }
 
 // taken notes that the program runs the present file.

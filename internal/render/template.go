@@ -40,17 +40,40 @@ type Template struct {
 
 // Parse reads a template, in which the variables are the fields of $.
 func Parse(name, text string, variables map[string]string) (*Template, error) {
-	parsed, err := template.New(name).Option("missingkey=zero").Funcs(helpers).Funcs(lookups{}.functions()).Parse(text)
+	parsed, err := template.New(name).Option("missingkey=error").Funcs(helpers).Funcs(lookups{}.functions()).Parse(text)
 	if err != nil {
 		return nil, err
+	}
+	for _, defined := range parsed.Templates() {
+		allowForAbsence(defined.Root)
 	}
 	return &Template{parsed, variables}, nil
 }
 
 // Execute is for one goroutine at a time.
 func (t *Template) Execute(e *estate.Estate) ([]byte, error) {
+	// The first run goes on past what is absent, so that a source which fetches on
+	// demand learns all that is needed at once. The second stops there, and names the line.
+	isWhole := true
+	content, err := t.run(lookups{e, func(error) error {
+		isWhole = false
+		return nil
+	}})
+	if isWhole {
+		return content, err
+	}
+	return t.run(lookups{e, func(fault error) error { return fault }})
+}
+
+func (t *Template) run(l lookups) ([]byte, error) {
+	lenient := lookups{l.Estate, func(error) error { return nil }}.functions()
+	functions := l.functions()
+	functions[optional("key")] = withKey
+	for name := range leastUse {
+		functions[optional(name)] = lenient[name]
+	}
 	var out bytes.Buffer
-	if err := t.parsed.Funcs(lookups{e}.functions()).Execute(&out, t.variables); err != nil {
+	if err := t.parsed.Funcs(functions).Execute(&out, t.variables); err != nil {
 		return nil, err
 	}
 	return out.Bytes(), nil

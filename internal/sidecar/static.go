@@ -21,6 +21,7 @@ func RegisterStatic(ctx context.Context, options client.Options, instance Instan
 		return advise(err)
 	}
 	dn, attributes := instance.dn(conn), instance.locatedBy(conn).attributes()
+	attributes = append(attributes, attribute("musterIncarnation", "static")) // by which apply --prune spares it
 	err = add(conn, dn, append(attributes, attribute("objectClass", "musterInstance"))...)
 	if hasCode(err, ldap.LDAPResultEntryAlreadyExists) {
 		err = replace(conn, dn, "(&(objectClass=musterInstance)(!(objectClass=dynamicObject)))", attributes...)

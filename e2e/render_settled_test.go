@@ -1,0 +1,98 @@
+package e2e
+
+import (
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	asn1 "github.com/go-asn1-ber/asn1-ber"
+
+	"example.com/muster/internal/testkit"
+)
+
+// stallingLink passes on a server's messages, but holds back those from the
+// first that has a certain text.
+type stallingLink struct {
+	address string
+	text    string
+	stalled atomic.Bool
+	resume  chan struct{}
+}
+
+func newStallingLink(t *testing.T, target, text string) *stallingLink {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	link := &stallingLink{address: listener.Addr().String(), text: text, resume: make(chan struct{})}
+	go func() {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		server, err := net.Dial("tcp", target)
+		if err != nil {
+			return
+		}
+		go func() {
+			defer server.Close()
+			_, _ = io.Copy(server, client)
+		}()
+		link.pass(t.Context().Done(), server, client)
+	}()
+	return link
+}
+
+func (l *stallingLink) pass(done <-chan struct{}, from io.Reader, to io.Writer) {
+	for {
+		var message strings.Builder
+		if _, err := asn1.ReadPacket(io.TeeReader(from, &message)); err != nil {
+			return
+		}
+		if strings.Contains(message.String(), l.text) {
+			l.stalled.Store(true)
+			select {
+			case <-l.resume:
+			case <-done:
+			}
+		}
+		_, _ = io.WriteString(to, message.String()) // the next read ends too
+	}
+}
+
+func TestRenderWaitsUntilSlapdHasSettled(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ change, before, after string }{
+		"the first refresh": {"", "", "a b "},
+		"after an add":      {registryLDIF("c/web") + registryLDIF("late/web"), "a b ", "a b c late "},
+		"after a delete":    {"dn: " + registryDN("a/web") + "\nchangetype: delete\n\n" + strings.Replace(registryLDIF("late/web"), "\n", "\nchangetype: add\n", 1), "a b ", "b late "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := serveEntries(t, registryLDIF("web"), registryLDIF("a/web"), registryLDIF("b/web"))
+			stallAt := "cn=late,"
+			if c.change == "" {
+				stallAt = "cn=b,"
+			}
+			link := newStallingLink(t, s.LDAP, stallAt)
+			replica := newSlapd(t, `syncrepl rid=001 provider=ldap://`+link.address+` type=refreshAndPersist searchbase="`+suffix+`"`).start()
+			out := writeFile(t, "out", "")
+			r := startOngoing(t, "render", "--server", replica.url, "--data", filepath.Dir(out), "--template", writeFile(t, "t", renderNames), "--out", out)
+			if c.change != "" {
+				awaitContent(t, out, c.before)
+				s.muster(c.change, "import", "-").want(0)
+			}
+			testkit.WaitFor(t, "the link to stall", link.stalled.Load)
+			testkit.WaitFor(t, "a verdict", func() bool {
+				return strings.Contains(readFile(t, r.errFile), "has not settled") || readFile(t, out) != c.before
+			})
+			wantSameText(t, readFile(t, out), c.before)
+			close(link.resume)
+			awaitContent(t, out, c.after)
+		})
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package outfile
+
+func isMountPoint(string) bool { return false }
