@@ -94,11 +94,6 @@ func (s *Server) roster() consensus.Roster {
 	return s.node
 }
 
-// Failed is closed when a node of a cluster cannot go on, as when it was removed.
-// Close then returns the reason. For a single server it is nil.
-func (s *Server) Failed() <-chan struct{} {
-	if s.node == nil {
-		return nil
-	}
-	return s.node.Failed()
-}
+// ErrRemoved is what Close returns, wrapped, on a node that was taken out of its
+// cluster. Starting that node again is of no use.
+var ErrRemoved = cluster.ErrRemoved

@@ -40,6 +40,7 @@ type Server struct {
 	// node is nil for a single server.
 	node *cluster.Node
 
+	failed  chan struct{}
 	stop    context.CancelFunc
 	serving sync.WaitGroup
 	close   func() error
@@ -55,13 +56,32 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{directory: dir, machines: nodes.New(dir)}
+	s := &Server{directory: dir, machines: nodes.New(dir), failed: make(chan struct{})}
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop, s.close = stop, sync.OnceValue(s.shutDown)
 	if err := s.start(ctx, serving, &config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.serving.Go(func() { s.awaitFailure(serving) })
 	return s, nil
+}
+
+// Failed is closed when the server cannot go on: its disk has failed, or it was removed
+// from its cluster. It acknowledges nothing more. Call Close, which returns the reason.
+func (s *Server) Failed() <-chan struct{} { return s.failed }
+
+func (s *Server) awaitFailure(serving context.Context) {
+	var nodeFailed <-chan struct{}
+	if s.node != nil {
+		nodeFailed = s.node.Failed()
+	}
+	select {
+	case <-s.directory.Failed():
+	case <-nodeFailed:
+	case <-serving.Done():
+		return
+	}
+	close(s.failed)
 }
 
 // maxServerID is what three hex digits hold.

@@ -150,15 +150,19 @@ func (d *Directory) settle() (err error) {
 }
 
 // Close finishes the batch in hand, refuses later writes and releases the
-// store. It may be called more than once.
+// store. It may be called more than once, and returns why the store has failed, if it has.
 func (d *Directory) Close() error { return d.close() }
 
 func (d *Directory) shutDown() error {
 	close(d.stopping)
 	d.running.Wait()
 	close(d.stopped)
-	return d.store.Close()
+	return errors.Join(d.store.Err(), d.store.Close())
 }
+
+// Failed is closed when the disk has failed a write or a sync, unless it only refused a write for want
+// of room. The directory then refuses every request. Opened again, it has every acknowledged write.
+func (d *Directory) Failed() <-chan struct{} { return d.store.Failed() }
 
 // IsNew reports, before Start, whether there is no store yet.
 func (d *Directory) IsNew() bool { return d.store.IsNew() }
@@ -221,9 +225,14 @@ func (s *Snapshot) Index() tree.Index { return s.tree.Index }
 var (
 	errLoading  = result.Errorf(result.Unavailable, "the server is still loading its data")
 	errStopping = result.Errorf(result.Unavailable, "the server is shutting down")
+	errFailing  = result.Errorf(result.Unavailable, "the server's disk failed during the write, which may or may not take effect")
+	errFailed   = result.Errorf(result.Unavailable, "the server's disk has failed; nothing was changed")
 )
 
 func (d *Directory) ready() (*Snapshot, error) {
+	if d.store.Err() != nil {
+		return nil, errFailed
+	}
 	if snapshot := d.Snapshot(); snapshot != nil {
 		return snapshot, nil
 	}

@@ -19,17 +19,33 @@ func (d *Directory) Estate(who Identity) (*estate.Estate, *Snapshot, error) {
 	return d.viewOf(snapshot, who).estate(), snapshot, nil
 }
 
-func (v view) estate() *estate.Estate { return estate.New(v, v.tree.Schema, v.tree.Suffix) }
+func (v view) estate() *estate.Estate {
+	return estate.New(source{v, v.directory.checkLeaders()}, v.tree.Schema, v.tree.Suffix)
+}
+
+// source is a view for an estate.
+type source struct {
+	view
+	// leadersUnknown is why it names no leaders, or nil.
+	leadersUnknown error
+}
+
+// CheckLeader implements estate.LeaderChecker.
+func (v source) CheckLeader(estate.Service) error { return v.leadersUnknown }
 
 // Search implements estate.Source.
-func (v view) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
+func (v source) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
 	matcher := v.tree.Schema.Compile(filter.Filter, v.rights.Hidden())
 	redactsFirst := v.tree.HasWithheld() || matcher.MayTest(policy.MayRedact)
 	for node := range v.tree.Candidates(base, scope, filter.Filter).All {
 		if !redactsFirst && !matcher.Match(node.Entry) || !v.rights.MayRead(node) {
 			continue
 		}
-		if shown := v.visible(node); !redactsFirst || matcher.Match(shown) {
+		shown := v.visible(node)
+		if v.leadersUnknown != nil {
+			shown = v.directory.withoutLeader(shown)
+		}
+		if !redactsFirst || matcher.Match(shown) {
 			entries = append(entries, shown)
 		}
 	}

@@ -63,7 +63,8 @@ type feed struct {
 // Follow sends the changes after a position, if it has a revision, then the
 // present results, then every later change, until it fails. A position without
 // a CSN gets its own results first. The base need not exist, and nobody is sent
-// secrets or computed attributes.
+// secrets or computed attributes. One that asks for a leader by name fails,
+// within a heartbeat, once that is unknown.
 func (d *Directory) Follow(ctx context.Context, who Identity, query Query, from Position, pace Pace, out Follower) error {
 	if err := d.reach(ctx, from); err != nil {
 		return err
@@ -80,6 +81,9 @@ func (d *Directory) Follow(ctx context.Context, who Identity, query Query, from 
 		f.sleeper.watch(f.subtrees...)
 	}
 	f.target, f.targetRights, f.began = c.snapshot, c.rights, time.Now()
+	if err := f.checkLeaders(ctx); err != nil {
+		return err
+	}
 	if from.Revision > 0 {
 		if err := f.resume(ctx, from); err != nil {
 			return err
@@ -90,6 +94,23 @@ func (d *Directory) Follow(ctx context.Context, who Identity, query Query, from 
 		err = f.advance(ctx)
 	}
 	return err
+}
+
+func (f *feed) checkLeaders(ctx context.Context) error {
+	c := f.cursor
+	unknown := c.directory.checkLeaders()
+	if unknown == nil || c.directory.asksForLeader(c.matcher.Mentions) {
+		return unknown
+	}
+	if !c.directory.asksForLeader(c.selection.Names) {
+		return nil
+	}
+	return f.each(ctx, f.candidates(), func(node *tree.Node) error {
+		if ranks(node) {
+			return unknown
+		}
+		return nil
+	})
 }
 
 // maxSubtrees bounds what each change is compared with.
@@ -112,6 +133,9 @@ func (d *Directory) parseSubtrees(names []string) (subtrees []schema.DN, err err
 
 func (f *feed) resume(ctx context.Context, from Position) error {
 	c := f.cursor
+	if from.Revision <= c.snapshot.state.Restored {
+		return result.Errorf(result.RefreshRequired, "the store was restored from a backup after revision %d", from.Revision)
+	}
 	if from.CSN != "" && from != (Position{c.snapshot.Revision(), c.snapshot.state.CSN}) {
 		revision, known, err := c.directory.store.RevisionAt(from.CSN)
 		if err != nil {
@@ -155,6 +179,9 @@ func (f *feed) advance(ctx context.Context) error {
 	if err := f.retarget(wait, f.out.Flush); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if err := f.checkLeaders(ctx); err != nil {
 		return err
 	}
 	reached := f.cursor.snapshot // past the changes that it slept through

@@ -35,8 +35,8 @@ type Restored struct {
 }
 
 // Restore makes a store in dir from a backup, and verifies it before it
-// appears. Every entry gets a new entryCSN, which the log records. The DNS
-// serial moves ahead of that of a server that went on from the backup until
+// appears. Every entry gets a new entryCSN, which the log records. The DNS serial
+// and the revision move ahead of those of a server that went on from the backup until
 // now, with at most maxWriteRate writes a second on average.
 func Restore(ctx context.Context, dir string, backup io.Reader, rules tree.Rules, maxWriteRate uint32) (restored Restored, err error) {
 	err = store.Restore(ctx, dir, backup, func(draftDir string, taken time.Time) error {
@@ -78,15 +78,17 @@ func serialJump(age time.Duration, maxWriteRate uint32) (uint32, error) {
 	return uint32(jump), nil
 }
 
-// supersede puts the store's serial, CSNs and epochs above those of the lost server.
+// supersede puts the store's revision, serial, CSNs and epochs above those of the lost server.
 func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint32) error {
 	t, err := storedTree(st, rules)
 	if err != nil {
 		return err
 	}
 	state := st.State()
+	state.Revision += uint64(jump)
+	state.Restored = state.Revision
 	state.RestartZone(jump)
-	if err := st.Commit(&store.Batch{Base: state.Revision, State: state}); err != nil || t.Len() == 0 {
+	if err := st.Commit(&store.Batch{Base: st.State().Revision, State: state}); err != nil || t.Len() == 0 {
 		return err
 	}
 	last, serverID, err := splitCSN(state.CSN)

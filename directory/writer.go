@@ -2,6 +2,7 @@ package directory
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"example.com/muster/internal/consensus"
@@ -79,7 +80,9 @@ func (d *Directory) write() {
 			answer(d.commitWaiting()) // among them may be renewals that a long write held up
 			expiry.Reset(d.expire())
 		case <-trimming.C:
-			trimming.Reset(d.trim())
+			if d.store.Err() == nil {
+				trimming.Reset(d.trim())
+			}
 		}
 	}
 }
@@ -105,7 +108,7 @@ func answer(commands []*command) {
 // they all fail: even a refusal may rest on a change that is now lost.
 func (d *Directory) commit(commands []*command) {
 	if err := d.tryCommit(commands); err != nil {
-		if result.Of(err).Code != result.Unavailable { // a cluster reports its own troubles
+		if result.Of(err).Code != result.Unavailable || errors.Is(err, errFailing) { // a cluster reports its own troubles
 			d.failedCommits.Add(1)
 			d.config.Logger.Error("a commit failed", "commands", len(commands), "error", err)
 		}
@@ -116,6 +119,9 @@ func (d *Directory) commit(commands []*command) {
 }
 
 func (d *Directory) tryCommit(commands []*command) error {
+	if d.store.Err() != nil {
+		return errFailed
+	}
 	var term uint64
 	if d.member != nil {
 		if term = d.member.term.Load(); term == 0 {
@@ -131,7 +137,11 @@ func (d *Directory) tryCommit(commands []*command) error {
 		return d.member.commit(term, began, base, b)
 	}
 	if b.differsFrom(base) {
-		if err := d.storeEffects(b.effects(base.state.Revision)); err != nil {
+		err := d.storeEffects(b.effects(base.state.Revision))
+		if err != nil && d.store.Err() != nil {
+			return errFailing
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -144,7 +154,7 @@ func (d *Directory) storeEffects(effects *store.Batch) error {
 	if err := d.store.Commit(effects); err != nil {
 		return err
 	}
-	if err := d.store.Scrub(); err != nil { // the commit stands, and the next one tries again
+	if err := d.store.Scrub(); err != nil { // the commit stands, and the next one or the next start tries again
 		d.config.Logger.Error("purged values are still in the file", "error", err)
 	}
 	d.commits.Add(1)

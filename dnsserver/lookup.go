@@ -17,7 +17,7 @@ func (r *responder) lookUp() dnswire.Rcode {
 			return dnswire.NoError
 		}
 	}
-	snapshot := r.server.directory.Snapshot()
+	isCurrent, snapshot := r.server.directory.IsCurrent(), r.server.directory.Snapshot()
 	z, path := r.server.siteOf(snapshot).find(q.Name)
 	switch {
 	case z == nil:
@@ -34,8 +34,12 @@ func (r *responder) lookUp() dnswire.Rcode {
 	n := &r.name
 	defer func() { *n = name{} }() // it would keep its snapshot
 	exists := n.resolve(z, registry.CatalogOf(snapshot), path)
+	if n.ofLeader && !isCurrent {
+		return dnswire.ServFail
+	}
 	if set := n.answer(q.Type, reply.Room()); set != nil {
-		if n.kept.packed != nil && set.Type() == q.Type && !reply.IsSigned() {
+		// A leader's name gets no shortcut, since losing the quorum is no commit.
+		if n.kept.packed != nil && !n.ofLeader && set.Type() == q.Type && !reply.IsSigned() {
 			r.server.shortcuts.add(q, n.kept)
 		}
 		reply.Answer(set)

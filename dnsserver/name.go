@@ -37,6 +37,8 @@ type name struct {
 	// listing is the path that a list of service types or of addresses is about.
 	listing string
 
+	// ofLeader is set at and below leader.SERVICE.
+	ofLeader bool
 	// inOneService is set if nothing but the service's version decides the name's records.
 	inOneService bool
 	// kept is then where the last set was packed, if it was kept.
@@ -145,6 +147,7 @@ func (n *name) inService(s *registry.Service, path, rest string) (exists bool) {
 }
 
 func (n *name) atLeader(rest string) (exists bool) {
+	n.ofLeader = true
 	leader, epoch := n.service.Leader()
 	if rest != "" && (!n.atEndpoint(rest) || !n.hasEndpoint()) {
 		return false

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,10 +69,7 @@ func (c *trio) start(nodes ...*trioNode) {
 	}
 	for _, n := range nodes {
 		n.awaitReady()
-		testkit.WaitFor(c.t, n.name+" to join", func() bool {
-			status, _ := httpGet(c.t, n.HTTP, "/readyz")
-			return status == http.StatusOK
-		})
+		testkit.WaitFor(c.t, n.name+" to join", func() bool { return n.metric("muster_ready") == 1 })
 	}
 }
 

@@ -74,7 +74,7 @@ func trioChangesItsNodes(t *testing.T, c *trio) {
 	n.muster("", "cluster", "remove", "n9").want(1, "no node")
 	n.muster("", "cluster", "remove", leader.name).want(0, "removed "+leader.name)
 	testkit.WaitFor(t, "the removed node to stop", leader.hasExited)
-	outcome{t, leader.name, leader.cmd.ProcessState.ExitCode(), "", leader.log()}.want(1, "was removed from its cluster")
+	outcome{t, leader.name, leader.cmd.ProcessState.ExitCode(), "", leader.log()}.want(0, "was removed from its cluster")
 	c.nodes = slices.DeleteFunc(c.nodes, func(other *trioNode) bool { return other == leader })
 	fourth.add("shrunk")
 	next, _ := c.roles()

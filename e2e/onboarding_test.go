@@ -27,6 +27,8 @@ func TestOnboardingWithoutLDIF(t *testing.T) {
 	s.muster("", append([]string{"grant", "registrar", "hosts", "eu.alice"}, asAlice...)...).want(0)
 	s.muster("", append([]string{"grant", "owner", "alice", "ou=services"}, asAlice...)...).want(1, "LDAP 50")
 	s.muster("", append([]string{"group", "add", "admins", "alice"}, asAlice...)...).want(1, "LDAP 50")
+	s.muster("", append([]string{"account", "passwd", "agent"}, asAlice...)...).want(1, "LDAP 32") // she may not see the account
+	s.muster("", "grant", "reader", "alice", "ou=accounts").want(0)
 	s.muster("", append([]string{"account", "passwd", "agent"}, asAlice...)...).want(1, "LDAP 50")
 
 	service := func(name string) string {

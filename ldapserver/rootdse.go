@@ -54,6 +54,9 @@ func (c *connection) rootDSE() schema.Entry {
 	entry.Set("vendorName", "Muster")
 	entry.Set("musterDnsTtl", strconv.Itoa(int(c.config.DNSTTL.Seconds())))
 	entry.Set("musterDnssecDs", c.config.CurrentDS()...)
+	if c.config.Cluster != nil {
+		entry.Set("musterCurrent", strings.ToUpper(strconv.FormatBool(c.directory.IsCurrent())))
+	}
 	return entry.Entry()
 }
 

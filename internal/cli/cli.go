@@ -113,12 +113,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 // connected runs work on a bound connection.
 func (c *console) connected(options client.Options, work func(*client.Conn) error) error {
-	conn, err := client.Connect(c.ctx, options)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return work(conn)
+	return client.Use(c.ctx, options, work)
 }
 
 // printable keeps text from entries and files from steering a terminal.

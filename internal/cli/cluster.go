@@ -47,7 +47,7 @@ func (s *clusterStatusCommand) Run(c *console) error {
 	case status.Waiting != "":
 		fmt.Fprintf(c.stdout, "%s has no quorum, and is not in a cluster yet: %s\n\n", status.Node, printable(status.Waiting))
 	case !status.Quorum:
-		fmt.Fprintf(c.stdout, "%s has no quorum: it serves its last state, and refuses writes\n\n", status.Node)
+		fmt.Fprintf(c.stdout, "%s has no quorum: it serves its last state, names no leaders and refuses writes\n\n", status.Node)
 	default:
 		fmt.Fprintf(c.stdout, "%s has a quorum, in term %d\n\n", status.Node, status.Term)
 	}

@@ -13,9 +13,31 @@ type lsCommand struct {
 	Service        string `arg:"" optional:"" help:"A service, such as web or hbase.alice."`
 	Endpoints      bool   `env:"-" help:"List the instances' named endpoints."`
 	JSON           bool   `name:"json" env:"-" help:"Print JSON."`
+
+	leadersUnknown bool
 }
 
+// Run still lists what a node without a quorum knows. Only a service's own listing is a question for its leader.
 func (l *lsCommand) Run(c *console) error {
+	unknown := l.list(c)
+	if l.leadersUnknown = client.IsLeaderUnknown(unknown); !l.leadersUnknown {
+		return unknown
+	}
+	if err := l.list(c); err != nil || l.Service == "" {
+		return err
+	}
+	return unknown
+}
+
+// withLeader asks for it by name, so that a node that cannot tell says so.
+func (l *lsCommand) withLeader(attributes ...string) []string {
+	if l.leadersUnknown {
+		return attributes
+	}
+	return append(attributes, "musterLeader", "musterEpoch")
+}
+
+func (l *lsCommand) list(c *console) error {
 	return c.connected(l.Options, func(conn *client.Conn) error {
 		switch {
 		case l.Endpoints:

@@ -28,7 +28,7 @@ func (l *lsCommand) listInstances(c *console, conn *client.Conn) error {
 		instances = map[string]*ldap.Entry{}
 	)
 	// One search, so that the leader and its rivals come from one state.
-	err := l.each(c, conn, []string{"*", "entryTtl", "createTimestamp"}, func(labels []string, entry *ldap.Entry) {
+	err := l.each(c, conn, l.withLeader("*", "entryTtl", "createTimestamp"), func(labels []string, entry *ldap.Entry) {
 		if !isInstance(entry) {
 			service = entry
 			return
@@ -40,7 +40,10 @@ func (l *lsCommand) listInstances(c *console, conn *client.Conn) error {
 	if err != nil {
 		return err
 	}
-	outcome := explainElection(service, instances)
+	var outcome *election
+	if !l.leadersUnknown {
+		outcome = explainElection(service, instances)
+	}
 	if outcome != nil {
 		for i := range rows {
 			rows[i].Election, rows[i].Rank = outcome, outcome.standings[rows[i].Name]

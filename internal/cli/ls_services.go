@@ -16,11 +16,12 @@ type serviceRow struct {
 	Serving   int    `json:"serving"`
 	Instances int    `json:"instances"`
 	leadership
+	LeaderUnknown bool `json:"leaderUnknown,omitempty"`
 }
 
 func (l *lsCommand) listServices(c *console, conn *client.Conn) error {
 	services := map[string]serviceRow{}
-	attributes := []string{"musterServing", "musterLeader", "musterEpoch"}
+	attributes := l.withLeader("musterServing", "musterRankBy")
 	err := l.each(c, conn, attributes, func(labels []string, entry *ldap.Entry) {
 		serving := entry.GetAttributeValue("musterServing")
 		if serving != "" {
@@ -32,6 +33,7 @@ func (l *lsCommand) listServices(c *console, conn *client.Conn) error {
 			row.Instances++
 		} else {
 			row.leadership = leadershipOf(entry)
+			row.LeaderUnknown = l.leadersUnknown && entry.GetAttributeValue("musterRankBy") != ""
 		}
 		if serving == "TRUE" {
 			row.Serving++
@@ -46,5 +48,8 @@ func (l *lsCommand) listServices(c *console, conn *client.Conn) error {
 }
 
 func (r serviceRow) cells() []string {
+	if r.LeaderUnknown {
+		r.Leader = "(unknown)"
+	}
 	return []string{r.Name, strconv.Itoa(r.Serving), strconv.Itoa(r.Instances), r.Leader, blankIfZero(r.Epoch)}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -69,7 +70,12 @@ func (s *serveCommand) Run(c *console) error {
 				s.Logger.Info("reloaded")
 			}
 		case <-server.Failed():
-			return server.Close()
+			err := server.Close()
+			if errors.Is(err, muster.ErrRemoved) { // no failure, or it would be restarted for ever
+				s.Logger.Warn("stopping", "reason", err)
+				return nil
+			}
+			return err
 		case <-c.ctx.Done():
 			s.Logger.Info("stopping")
 			return server.Close()

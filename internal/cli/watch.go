@@ -31,7 +31,8 @@ func (w *watchCommand) Validate() error {
 func (w *watchCommand) Run(c *console) error {
 	follower := client.Follower{
 		Options: w.Options, Base: w.base, Filter: serviceOrInstanceFilter, Since: w.Since, Heartbeat: w.Heartbeat,
-		Updated: func(conn *client.Conn, update client.Update) error { return w.print(c, conn, update) },
+		Attributes: []string{"*", "musterLeader"}, // by name, so that a node that cannot tell says so
+		Updated:    func(conn *client.Conn, update client.Update) error { return w.print(c, conn, update) },
 		Lost: func(err error) error {
 			if !w.started { // more likely a wrong address than an outage
 				return err

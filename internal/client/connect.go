@@ -44,6 +44,10 @@ type Conn struct {
 	Anonymous bool
 
 	socket *socket
+	// location is the server's URL.
+	location string
+	// lacksQuorum is what a node said of itself in its greeting.
+	lacksQuorum bool
 }
 
 const (
@@ -53,36 +57,65 @@ const (
 	defaultPort     = "10389"
 )
 
-// Connect binds to the first server that has its data. Ending ctx closes the connection.
+// Connect binds to the first server that has its data, and to a node without a quorum
+// only if there is no other. Ending ctx closes the connection.
 func Connect(ctx context.Context, options Options) (*Conn, error) {
+	return connect(ctx, options, nil)
+}
+
+func connect(ctx context.Context, options Options, tried []string) (chosen *Conn, err error) {
 	security, err := certificates.Files{Certificate: options.TLSCert, Key: options.TLSKey, CA: options.TLSCA}.Client()
 	if err != nil {
 		return nil, err
 	}
+	var withoutQuorum []*Conn
+	defer func() {
+		for _, conn := range withoutQuorum {
+			if conn != chosen {
+				_ = conn.Close() // nothing was asked of it
+			}
+		}
+	}()
 	var failures []error
 	for _, server := range options.Server {
 		urls, err := locate(ctx, server)
 		failures = append(failures, err)
-		for _, location := range urls {
+		for _, location := range slices.DeleteFunc(urls, func(u *url.URL) bool { return slices.Contains(tried, u.String()) }) {
 			conn, err := greet(ctx, location, options, security.Clone())
 			if err != nil {
 				failures = append(failures, fmt.Errorf("cannot reach %s: %w", location, asOutage(Explain(err))))
 				continue
 			}
-			if err = conn.bind(ctx, location, options); err == nil && conn.Anonymous && !options.NoBind {
-				err = conn.checkReady()
-			}
-			if err == nil {
-				conn.SetTimeout(0)
+			switch err := conn.enter(ctx, location, options); {
+			case IsOutage(err):
+				failures = append(failures, fmt.Errorf("%s: %w", location, err))
+			case err != nil:
+				return nil, err
+			case conn.lacksQuorum:
+				withoutQuorum = append(withoutQuorum, conn)
+			default:
 				return conn, nil
 			}
-			if _ = conn.Close(); !IsOutage(err) {
-				return nil, err
-			}
-			failures = append(failures, fmt.Errorf("%s: %w", location, err))
 		}
 	}
+	if len(withoutQuorum) > 0 {
+		return withoutQuorum[0], nil
+	}
 	return nil, cmp.Or(errors.Join(failures...), errors.New("--server names no server"))
+}
+
+// enter binds, and makes sure that the server has its data. It closes the connection if it fails.
+func (c *Conn) enter(ctx context.Context, location *url.URL, options Options) error {
+	err := c.bind(ctx, location, options)
+	if err == nil && c.Anonymous && !options.NoBind {
+		err = c.checkReady()
+	}
+	if err != nil {
+		_ = c.Close() // it says less than err
+		return err
+	}
+	c.SetTimeout(0)
+	return nil
 }
 
 // locate turns what the user typed into URLs.
@@ -122,19 +155,20 @@ func greet(ctx context.Context, location *url.URL, options Options, security *tl
 	}
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
 	raw.SetTimeout(greetingTimeout)
-	conn := &Conn{Conn: raw, Anonymous: true, socket: socket}
+	conn := &Conn{Conn: raw, Anonymous: true, socket: socket, location: location.String()}
 	_, secure := raw.TLSConnectionState()
 	if !secure && (options.StartTLS || options.TLSCA != "" || options.TLSCert != "") {
 		secure, err = true, raw.StartTLS(security)
 	}
 	var root *ldap.Entry
 	if err == nil {
-		root, err = conn.Read("", "namingContexts", "supportedExtension")
+		root, err = conn.Read("", "namingContexts", "supportedExtension", "musterCurrent")
 	}
 	if err != nil {
 		_ = raw.Close() // it says less than err
 		return nil, err
 	}
+	conn.lacksQuorum = root.GetEqualFoldAttributeValue("musterCurrent") == "FALSE"
 	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
 	if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix == "" {
 		err = errors.New("its root DSE names no suffix")

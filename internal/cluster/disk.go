@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	bolt "go.etcd.io/bbolt"
+
+	"example.com/muster/internal/store"
 )
 
 func raftDir(data string) string { return filepath.Join(data, "raft") }
@@ -60,6 +62,9 @@ func (n *Node) openOwnLog() (*logStore, error) {
 	if info, err := os.Stat(logPath(n.config.Dir)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return nil, fmt.Errorf("the cluster's log in %s is lost: empty that directory, and the node joins again", n.config.Dir)
 	}
+	if err := store.RewriteHeaders(logPath(n.config.Dir)); err != nil {
+		return nil, err
+	}
 	log, err := n.openLog()
 	if err != nil {
 		return nil, err
@@ -68,7 +73,7 @@ func (n *Node) openOwnLog() (*logStore, error) {
 		return nil, errors.Join(log.Close(), fmt.Errorf("%s belongs to the node %s: give that --node, or empty the directory to join as %s",
 			n.config.Dir, owner, n.config.Self.Name))
 	}
-	return &logStore{file: log, path: logPath(n.config.Dir)}, nil
+	return &logStore{file: log, path: logPath(n.config.Dir), writes: logWrites{fail: n.fail}}, nil
 }
 
 // saveID makes the node a member, once all that a member relies on is durable.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -21,6 +22,8 @@ type reign struct {
 	began  time.Time
 	ctx    context.Context
 	end    context.CancelFunc
+	// caughtUp is set once this node holds what was committed before began.
+	caughtUp atomic.Bool
 }
 
 func newReign(ctx context.Context, leader Peer, term uint64) *reign {
@@ -32,6 +35,34 @@ func newReign(ctx context.Context, leader Peer, term uint64) *reign {
 // HasQuorum implements consensus.Cluster.
 func (n *Node) HasQuorum() bool { return n.reign.Load().leader.Name != "" }
 
+// IsCurrent implements consensus.Cluster.
+func (n *Node) IsCurrent() bool {
+	r := n.reign.Load()
+	return r.caughtUp.Load() && r.ctx.Err() == nil
+}
+
+// catchUp keeps a follower that is back from passing for current while its log is still arriving.
+func (n *Node) catchUp(r *reign) {
+	const pause = 5 * time.Millisecond
+	var goal uint64
+	for { // the leader answers once it has itself applied the earlier terms
+		answer, err := n.callDuring(r, Call{Write: &consensus.Request{}})
+		if err == nil && !answer.NotLeader && answer.Write.Refusal == nil {
+			goal = answer.Write.Applied
+			break
+		}
+		if !sleep(r.ctx, 4*pause) {
+			return
+		}
+	}
+	for n.member.Holding().Applied < goal {
+		if !sleep(r.ctx, pause) {
+			return
+		}
+	}
+	r.caughtUp.Store(true)
+}
+
 // followReigns keeps the present reign, and leads in those that are this node's.
 func (n *Node) followReigns() {
 	e := n.engine.Load()
@@ -40,8 +71,8 @@ func (n *Node) followReigns() {
 		_, isChange := o.Data.(raft.LeaderObservation)
 		return isChange
 	}))
-	var leading sync.WaitGroup
-	defer leading.Wait()
+	var reigning sync.WaitGroup
+	defer reigning.Wait()
 	for ticks := time.Tick(n.config.ElectionTimeout / 5); n.ctx.Err() == nil; {
 		address, id := e.LeaderWithID()
 		leader, term := Peer{string(id), string(address)}, e.CurrentTerm()
@@ -55,7 +86,9 @@ func (n *Node) followReigns() {
 			if id == "" {
 				n.config.Logger.Warn("the cluster has no leader that this node can reach")
 			} else if n.config.Logger.Info("the cluster has a leader", "leader", leader.Name, "term", term); leader.Name == n.config.Self.Name {
-				leading.Go(func() { n.lead(e, next) })
+				reigning.Go(func() { n.lead(e, next) })
+			} else {
+				reigning.Go(func() { n.catchUp(next) })
 			}
 		}
 		select {
@@ -75,6 +108,7 @@ func (n *Node) lead(e *engine, r *reign) {
 			return
 		}
 	}
+	r.caughtUp.Store(true)
 	n.member.Lead(r.term)
 	var duties sync.WaitGroup
 	duties.Go(func() { n.keepRoster(r.ctx, e) })
@@ -172,17 +206,5 @@ func propose(ctx context.Context, pieces [][]byte, apply func([]byte, time.Durat
 		return err
 	default: // the others have applied it
 		return consensus.ErrInDoubt
-	}
-}
-
-// handOver spares the others the wait for an election timeout.
-func (n *Node) handOver(e *engine) {
-	ctx, cancel := context.WithTimeout(n.ctx, 2*n.config.ElectionTimeout)
-	defer cancel()
-	if r := n.reign.Load(); wait(ctx, e.LeadershipTransfer()) == nil {
-		select { // so that what was forwarded here is answered
-		case <-r.ctx.Done():
-		case <-ctx.Done():
-		}
 	}
 }

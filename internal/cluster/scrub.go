@@ -46,9 +46,10 @@ func (e *engine) dropThrough(index uint64) (done bool) {
 
 // logStore is Raft's log, which can be closed for a moment under it.
 type logStore struct {
-	mu   sync.RWMutex
-	file *raftboltdb.BoltStore
-	path string
+	mu     sync.RWMutex
+	file   *raftboltdb.BoltStore
+	path   string
+	writes logWrites
 }
 
 // scrub opens the file by itself, since a BoltStore does not give out its pages.
@@ -58,20 +59,25 @@ func (l *logStore) scrub(reopen func() (*raftboltdb.BoltStore, error), purges ui
 	if err := l.file.Close(); err != nil {
 		return err
 	}
-	db, err := bolt.Open(l.path, 0o600, logOptions())
+	scrubbing := l.writes.do(func() error { return zeroDropped(l.path) })
+	file, err := reopen() // in any case, since Raft panics at an entry that it cannot read
+	if err != nil {
+		return errors.Join(scrubbing, err)
+	}
+	l.file = file
+	return l.writes.do(func() error { return file.SetUint64(scrubbedKey, purges) })
+}
+
+func zeroDropped(path string) error {
+	db, err := bolt.Open(path, 0o600, logOptions())
 	if err != nil {
 		return err
 	}
 	// After another commit neither of the file's headers leads to the dropped entries.
-	if err := errors.Join(db.Update(func(*bolt.Tx) error { return nil }), store.ZeroFreePages(db), db.Close()); err != nil {
-		return err
+	if err = db.Update(func(*bolt.Tx) error { return nil }); err == nil {
+		err = store.ZeroFreePages(db)
 	}
-	file, err := reopen()
-	if err != nil {
-		return err
-	}
-	l.file = file
-	return file.SetUint64(scrubbedKey, purges)
+	return errors.Join(err, db.Close())
 }
 
 func (l *logStore) use() (release func()) {
@@ -96,22 +102,22 @@ func (l *logStore) GetLog(index uint64, into *raft.Log) error {
 
 func (l *logStore) StoreLog(entry *raft.Log) error {
 	defer l.use()()
-	return l.file.StoreLog(entry)
+	return l.writes.do(func() error { return l.file.StoreLog(entry) })
 }
 
 func (l *logStore) StoreLogs(entries []*raft.Log) error {
 	defer l.use()()
-	return l.file.StoreLogs(entries)
+	return l.writes.do(func() error { return l.file.StoreLogs(entries) })
 }
 
 func (l *logStore) DeleteRange(first, last uint64) error {
 	defer l.use()()
-	return l.file.DeleteRange(first, last)
+	return l.writes.do(func() error { return l.file.DeleteRange(first, last) })
 }
 
 func (l *logStore) Set(key, value []byte) error {
 	defer l.use()()
-	return l.file.Set(key, value)
+	return l.writes.do(func() error { return l.file.Set(key, value) })
 }
 
 func (l *logStore) Get(key []byte) ([]byte, error) {
@@ -121,7 +127,11 @@ func (l *logStore) Get(key []byte) ([]byte, error) {
 
 func (l *logStore) SetUint64(key []byte, value uint64) error {
 	defer l.use()()
-	return l.file.SetUint64(key, value)
+	err := l.writes.do(func() error { return l.file.SetUint64(key, value) })
+	if string(key) == "CurrentTerm" { // Raft would panic. A node that stores no vote and no entry may forget a term
+		return nil
+	}
+	return err
 }
 
 func (l *logStore) GetUint64(key []byte) (uint64, error) {

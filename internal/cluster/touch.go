@@ -11,6 +11,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
+// ErrRemoved ends a node that is no longer a member.
+var ErrRemoved = errors.New("was removed from its cluster")
+
 // keepInTouch asks the leader now and then, which finds a dead line to it before
 // a write does. It ends the wait of a node that has joined, and the life of one
 // that was removed, which would else serve its last state for ever.
@@ -75,7 +78,7 @@ func (n *Node) checkStillMember(e *engine, witnesses []heard) {
 	for _, node := range witnesses {
 		// A leader of the past would not know of a node that was added after its time.
 		if node.Logged >= e.LastIndex() && len(node.Members) > 0 && !slices.ContainsFunc(node.Members, n.isSelf) {
-			n.fail(fmt.Errorf("the node %s was removed from its cluster; to add it again, empty %s first", n.config.Self.Name, n.config.Dir))
+			n.fail(fmt.Errorf("the node %s %w; to add it again, empty %s first", n.config.Self.Name, ErrRemoved, n.config.Dir))
 		}
 	}
 }

@@ -19,6 +19,9 @@ var (
 	ErrInDoubt = result.Errorf(result.Unavailable, "the cluster's leader was lost during the write, which may or may not take effect")
 )
 
+// ErrLeaderUnknown refuses to name the leader of a service, which the other nodes may have replaced.
+var ErrLeaderUnknown = result.Errorf(result.Unavailable, "this node has no quorum, so it cannot tell who leads a service")
+
 // Cluster is what a directory needs of the other nodes.
 type Cluster interface {
 	// Enrolled reports whether the store is the cluster's, so that only its log may change it.
@@ -31,6 +34,8 @@ type Cluster interface {
 	Forward(context.Context, *Request) (Reply, error)
 	// HasQuorum reports whether this node knows of a leader.
 	HasQuorum() bool
+	// IsCurrent reports whether it also holds all that was committed before it came to know of that leader.
+	IsCurrent() bool
 }
 
 // Member is what a cluster needs of a directory.

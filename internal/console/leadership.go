@@ -105,6 +105,8 @@ func valuesOf(entry schema.Entry, ranking policy.Ranking) (values []string) {
 func why(s estate.Service, candidates []candidate) string {
 	quorum, _ := strconv.Atoi(s.Entry.First("musterRankQuorum"))
 	switch {
+	case s.LeaderUnknown:
+		return "This node has no quorum, so it cannot tell who leads."
 	case len(candidates) == 0:
 		return "Nobody leads: no serving instance has all that the ranking needs."
 	case s.Leader == "":

@@ -29,7 +29,10 @@ func (r serviceRow) State() string {
 func services(v *visit) (page, error) {
 	data := list(v, v.Services(),
 		func(s estate.Service) []string { return []string{s.Name, s.Description} },
-		func(s estate.Service) serviceRow { return rowOf(s, v.InstanceEntries(s)) })
+		func(s estate.Service) serviceRow {
+			s.LeaderUnknown = v.CheckLeader(s) != nil
+			return rowOf(s, v.InstanceEntries(s))
+		})
 	return page{Template: "services.html", Title: "Services", Section: "services", Data: data}, nil
 }
 
@@ -62,6 +65,7 @@ func service(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	s.LeaderUnknown = v.CheckLeader(s) != nil
 	instances := v.InstanceEntries(s)
 	data := serviceData{
 		serviceRow: rowOf(s, instances), Leadership: leadershipOf(s, instances),

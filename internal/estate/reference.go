@@ -42,7 +42,11 @@ func (r *resolver) expand(key, value string) string {
 	return referencePattern.ReplaceAllStringFunc(value, func(reference string) string {
 		text, known := r.known[strings.ToLower(reference)]
 		if parts := referencePattern.FindStringSubmatch(reference); !known {
-			if target := r.read(parts[1]); r.err == nil {
+			target := r.read(parts[1])
+			if target.service != nil && parts[3] != "hostports" {
+				r.err = cmp.Or(r.err, r.CheckLeader(*target.service))
+			}
+			if r.err == nil {
 				var err error
 				if text, err = target.lookUp(parts[2], parts[3]); err != nil {
 					r.err = unresolved(r.document, "%.300s in %.200q has nothing behind it: %v", reference, key, err)

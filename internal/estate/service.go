@@ -17,10 +17,12 @@ type Service struct {
 	Description string            `json:"description,omitempty"`
 	Protocol    string            `json:"protocol"`
 	Meta        map[string]string `json:"meta"`
-	// Leader is the name of an instance, or empty.
-	Leader string       `json:"leader,omitempty"`
-	Epoch  uint64       `json:"epoch,omitempty"`
-	Entry  schema.Entry `json:"-"`
+	// Leader is the name of an instance, or empty. It and Epoch hold only if CheckLeader passes.
+	Leader string `json:"leader,omitempty"`
+	Epoch  uint64 `json:"epoch,omitempty"`
+	// LeaderUnknown is for a list to mark those for which it does not.
+	LeaderUnknown bool         `json:"leaderUnknown,omitempty"`
+	Entry         schema.Entry `json:"-"`
 }
 
 func (e *Estate) serviceOf(entry schema.Entry) Service {
@@ -104,10 +106,26 @@ func (e *Estate) Serving(name string) ([]Instance, error) {
 // Leader returns the instance that leads a service, or nil.
 func (e *Estate) Leader(name string) (*Instance, error) {
 	service, err := e.Service(name)
-	if service == nil || service.Leader == "" {
+	if service == nil {
+		return nil, err
+	}
+	if err := e.CheckLeader(*service); err != nil || service.Leader == "" {
 		return nil, err
 	}
 	return e.Instance(*service, service.Leader), nil
+}
+
+// LeaderChecker is a Source that cannot always tell who leads, as on a node without a quorum.
+type LeaderChecker interface {
+	CheckLeader(Service) error
+}
+
+// CheckLeader fails if the service ranks, and its leader is unknown. Call it before using a leader, or its absence.
+func (e *Estate) CheckLeader(s Service) error {
+	if checker, checks := e.Source.(LeaderChecker); checks && s.Entry.Has("musterRankBy") {
+		return checker.CheckLeader(s)
+	}
+	return nil
 }
 
 func (e *Estate) members(name string) (instances []Instance, fallback string, err error) {

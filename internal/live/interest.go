@@ -14,13 +14,15 @@ type interest struct {
 	filters  []string
 	// bookkeeping is set if a read wants it. It is a third of an instance.
 	bookkeeping bool
+	// leaders is set if a read relies on one. The server then refuses while it cannot tell who leads.
+	leaders bool
 }
 
 // Past these an interest becomes coarser, since the server compares each change with it.
 const maxSubtrees, maxFilters = 64, 32
 
 func (i interest) covers(r read) bool {
-	return (i.bookkeeping || !r.bookkeeping) && slices.ContainsFunc(i.subtrees, r.base.Within) &&
+	return (i.bookkeeping || !r.bookkeeping) && (i.leaders || !r.leader) && slices.ContainsFunc(i.subtrees, r.base.Within) &&
 		(slices.Contains(i.filters, r.filter) || slices.Contains(i.filters, client.AnyEntry))
 }
 
@@ -30,6 +32,7 @@ func (i interest) with(reads []read) interest {
 	for _, r := range reads {
 		subtrees, filters = append(subtrees, r.base), append(filters, r.filter)
 		i.bookkeeping = i.bookkeeping || r.bookkeeping
+		i.leaders = i.leaders || r.leader
 	}
 	for subtrees = schema.Outermost(subtrees); len(subtrees) > maxSubtrees; subtrees = schema.Outermost(subtrees) {
 		deepest := slices.MaxFunc(subtrees, func(a, b schema.DN) int { return a.Depth() - b.Depth() }).Depth()
@@ -42,15 +45,19 @@ func (i interest) with(reads []read) interest {
 	if filters = slices.Compact(slices.Sorted(slices.Values(filters))); len(filters) > maxFilters {
 		filters = []string{client.AnyEntry}
 	}
-	return interest{subtrees, filters, i.bookkeeping}
+	return interest{subtrees, filters, i.bookkeeping, i.leaders}
 }
 
 // attributes are stored ones only, since no change announces the others.
 func (i interest) attributes() []string {
+	names := []string{"*", "entryCSN"}
 	if i.bookkeeping {
-		return []string{"*", "entryCSN", "entryUUID", "createTimestamp", "creatorsName", "modifyTimestamp", "modifiersName"}
+		names = append(names, "entryUUID", "createTimestamp", "creatorsName", "modifyTimestamp", "modifiersName")
 	}
-	return []string{"*", "entryCSN"}
+	if i.leaders {
+		names = append(names, "musterLeader")
+	}
+	return names
 }
 
 func (i interest) filter() string { return "(|" + strings.Join(i.filters, "") + ")" }

@@ -15,6 +15,8 @@ type read struct {
 	filter string
 	// bookkeeping is as in estate.Filter.
 	bookkeeping bool
+	// leader is set if it relies on who leads the service at base.
+	leader bool
 }
 
 // reading answers the searches of one evaluation from a subscription's copy, and notes them.
@@ -33,7 +35,7 @@ func newReading(s *subscription) *reading {
 
 // Search implements estate.Source.
 func (r *reading) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (found []schema.Entry) {
-	this, key := read{base, scope, filter.Text, filter.WantsBookkeeping}, base.Key()
+	this, key := read{base, scope, filter.Text, filter.WantsBookkeeping, false}, base.Key()
 	if !r.interest.covers(this) {
 		r.missed = append(r.missed, this)
 		return nil
@@ -51,6 +53,14 @@ func (r *reading) Search(base schema.DN, scope schema.Scope, filter estate.Filte
 		return scope != schema.BaseObject && strings.HasPrefix(at, key)
 	})
 	return found
+}
+
+// CheckLeader implements estate.LeaderChecker. It is the subscription that fails, once it asks for leaders.
+func (r *reading) CheckLeader(s estate.Service) error {
+	if this := (read{base: s.Entry.DN, filter: estate.Class("musterService").Text, leader: true}); !r.interest.covers(this) {
+		r.missed = append(r.missed, this)
+	}
+	return nil
 }
 
 func (r *reading) finds(search read, entry schema.Entry) bool {

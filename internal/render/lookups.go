@@ -19,7 +19,7 @@ type lookups struct {
 
 func (l lookups) functions() template.FuncMap {
 	return template.FuncMap{
-		"services": l.Services, "service": l.service, "instances": l.serving, "allInstances": l.allInstances,
+		"services": l.services, "service": l.service, "instances": l.serving, "allInstances": l.allInstances,
 		"leader": l.leader, "endpoints": l.endpoints, "search": l.search, "index": l.index,
 		"documents": l.documents, "properties": l.properties, "property": l.property, "content": l.content,
 	}
@@ -39,14 +39,6 @@ func (l lookups) checkBase(dn schema.DN) error {
 		return l.absent(fmt.Errorf("there is no entry %s that you may read", dn))
 	}
 	return nil
-}
-
-func (l lookups) service(name string) (*estate.Service, error) {
-	service, err := l.Service(name)
-	if err == nil && service == nil {
-		err = l.checkService(name)
-	}
-	return service, err
 }
 
 func (l lookups) leader(name string) (*estate.Instance, error) {

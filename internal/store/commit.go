@@ -48,7 +48,7 @@ type LeaseEffect struct {
 // ErrStale refuses a batch that was evaluated on another revision.
 var ErrStale = errors.New("the batch is based on a stale revision")
 
-// Commit makes the whole batch durable, or none of it.
+// Commit makes the whole batch durable, or none of it. If it closes Failed, nobody knows which.
 func (s *Store) Commit(batch *Batch) error {
 	if batch.Base != s.state.Revision {
 		return ErrStale
@@ -68,14 +68,22 @@ func (s *Store) Commit(batch *Batch) error {
 
 // update runs a transaction that keeps the counts in step.
 func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) (err error) {
+	if err := s.Err(); err != nil {
+		return err
+	}
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
-	tally := s.counts
+	tally, reachedFile := s.counts, false
 	err = db.Update(func(tx *bolt.Tx) error {
 		if err := write(tx, &tally); err != nil {
 			return err
 		}
-		return putJSON(tx.Bucket(metaBucket), countsKey, tally)
+		err := putJSON(tx.Bucket(metaBucket), countsKey, tally)
+		reachedFile = err == nil
+		return err
 	})
+	if reachedFile {
+		s.noteFailure(err)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot store the change: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -83,6 +84,9 @@ func (s *Store) Scrub() error {
 	err := ZeroFreePages(s.db.Load())
 	s.reading.Unlock()
 	if err != nil {
+		if !errors.Is(err, syscall.EMFILE) { // which is before any write
+			s.noteFailure(err)
+		}
 		return fmt.Errorf("cannot overwrite the free pages of %s: %w", s.path, err)
 	}
 	return s.update(s.db.Load(), func(_ *bolt.Tx, tally *counts) error {
@@ -109,5 +113,8 @@ func ZeroFreePages(db *bolt.DB) error {
 			}
 		}
 	})
-	return errors.Join(err, file.Sync(), file.Close())
+	if err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }

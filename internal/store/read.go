@@ -78,8 +78,9 @@ func (s *Store) Check() (changes int64, err error) {
 	}
 	var last Change
 	err = s.Changes(0, func(change Change) error {
+		mayFollow := change.Revision == last.Revision+1 || change.Revision > last.Revision && change.Revision <= s.state.Restored+1
 		next := change.Revision == last.Revision && change.Index == last.Index+1 ||
-			change.Index == 0 && (changes == 0 || change.Revision == last.Revision+1)
+			change.Index == 0 && (changes == 0 || mayFollow)
 		if !next || change.CSN <= last.CSN {
 			return s.damaged(fmt.Errorf("its log has a gap, or a CSN that does not rise, at revision %d", change.Revision))
 		}
@@ -90,7 +91,7 @@ func (s *Store) Check() (changes int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if changes != s.counts.LogChanges || changes > 0 && (last.Revision != s.state.Revision || last.CSN != s.state.CSN) {
+	if changes != s.counts.LogChanges || changes > 0 && (max(last.Revision, s.state.Restored) != s.state.Revision || last.CSN != s.state.CSN) {
 		return 0, s.damaged(fmt.Errorf("its log does not hold %d changes up to revision %d", s.counts.LogChanges, s.state.Revision))
 	}
 	if err := s.changes(versionsBucket, nil, func(Change) error { return nil }); err != nil {

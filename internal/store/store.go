@@ -81,6 +81,8 @@ type State struct {
 	PrivateSince string `json:"privateSince,omitzero"`
 	// Purges counts the batches with a Purge.
 	Purges uint64 `json:"purges,omitzero"`
+	// Restored is the last of the revisions that a restore has skipped, since the lost server may have used them.
+	Restored uint64 `json:"restored,omitzero"`
 	// Applied is the index, in a cluster's log, of the last batch. Raft's own may run ahead of the data.
 	Applied uint64 `json:"applied,omitzero"`
 }
@@ -120,6 +122,9 @@ type Store struct {
 	reading sync.RWMutex
 	// captures counts the backups that are reading the history.
 	captures atomic.Int32
+	// failure is set before failed is closed.
+	failed  chan struct{}
+	failure error
 
 	scratch  scratch
 	format   int
@@ -154,7 +159,7 @@ func open(dir string, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: filepath.Join(dir, fileName), lock: lock}
+	s := &Store{path: filepath.Join(dir, fileName), lock: lock, failed: make(chan struct{})}
 	if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
 		err = nil
 	}
@@ -206,6 +211,9 @@ func (s *Store) openFile(readOnly bool) (err error) {
 		return err
 	}
 	if err := s.db.Load().Close(); err != nil {
+		return err
+	}
+	if err := RewriteHeaders(s.path); err != nil {
 		return err
 	}
 	if err := s.openBolt(false); err != nil {

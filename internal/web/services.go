@@ -21,6 +21,7 @@ func listServices(w http.ResponseWriter, r *http.Request, e *estate.Estate) erro
 	}
 	sendList(w, func(yield func(estate.Census) bool) {
 		for _, service := range e.Services() {
+			service.LeaderUnknown = e.CheckLeader(service) != nil
 			if !yield(estate.CensusOf(service, e.InstanceEntries(service))) {
 				return
 			}
@@ -62,6 +63,9 @@ func narrowToScope(r *http.Request, instance *estate.Instance) {
 
 func showService(w http.ResponseWriter, r *http.Request, e *estate.Estate) error {
 	service, instances, err := chosenInstances(r, e)
+	if err == nil {
+		err = e.CheckLeader(*service)
+	}
 	if err != nil {
 		return err
 	}

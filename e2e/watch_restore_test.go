@@ -1,0 +1,24 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestWatchAdmitsARestore(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--load", writeFile(t, "web.ldif", registryLDIF("web")))
+	s.addEntries(registryLDIF("kept/web"))
+	backup := s.muster("", "backup", "-").want(0).stdout
+	s.addEntries(registryLDIF("lost/web"))
+	since := func(s *server) string { return fmt.Sprint(int(s.metric("muster_revision"))) }
+	seen := since(s)
+	s.stop()
+
+	s = serveData(t, backupRestore(t, backup))
+	restored := since(s)
+	s.addEntries(registryLDIF("new/web"))
+	startWatch(t, s.url(), "--since", seen).wantEvents("gap", "present kept.web", "present new.web")
+	startWatch(t, s.url(), "--since", "1").wantEvents("gap", "present kept.web", "present new.web")
+	startWatch(t, s.url(), "--since", restored).wantEvents("arrived new.web")
+}

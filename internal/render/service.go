@@ -1,0 +1,41 @@
+package render
+
+import (
+	"encoding/json"
+
+	"example.com/muster/internal/estate"
+)
+
+// service is one as a template sees it. Only a template that looks at its leader needs a quorum.
+type service struct {
+	estate.Service
+	in *estate.Estate
+}
+
+func (s service) Leader() (string, error) { return s.Service.Leader, s.in.CheckLeader(s.Service) }
+func (s service) Epoch() (uint64, error)  { return s.Service.Epoch, s.in.CheckLeader(s.Service) }
+
+func (s service) MarshalJSON() ([]byte, error) {
+	if err := s.in.CheckLeader(s.Service); err != nil {
+		return nil, err
+	}
+	return json.Marshal(s.Service)
+}
+
+func (l lookups) services() (services []service) {
+	for _, s := range l.Services() {
+		services = append(services, service{s, l.Estate})
+	}
+	return services
+}
+
+func (l lookups) service(name string) (*service, error) {
+	s, err := l.Service(name)
+	if err != nil {
+		return nil, err
+	}
+	if s == nil {
+		return nil, l.checkService(name)
+	}
+	return &service{*s, l.Estate}, nil
+}

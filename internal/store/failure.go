@@ -1,0 +1,67 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Failed is closed when a write or a sync has failed so that nobody knows what the
+// file holds. Every later commit fails. Opening the store again finds the last
+// commit that succeeded, or the one that failed.
+func (s *Store) Failed() <-chan struct{} { return s.failed }
+
+// Err is nil until Failed is closed.
+func (s *Store) Err() error {
+	select {
+	case <-s.failed:
+		return s.failure
+	default:
+		return nil
+	}
+}
+
+// noteFailure takes an error from writing to the file.
+func (s *Store) noteFailure(err error) {
+	if err != nil && !foundNoRoom(err) {
+		s.failure = fmt.Errorf("cannot trust %s after a failed write or sync: %w", s.path, err)
+		close(s.failed)
+	}
+}
+
+// foundNoRoom reports whether a write was refused, which leaves the last commit as it was. That is
+// never so of a sync: the kernel may since have dropped the pages, or may show them without storing them.
+func foundNoRoom(err error) bool {
+	return slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(cause error) bool {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			return failed.Op == "write" && errors.Is(failed, cause)
+		}
+		// Of this error bbolt keeps only the text.
+		return strings.HasPrefix(err.Error(), "file resize error") && strings.HasSuffix(err.Error(), cause.Error())
+	})
+}
+
+// RewriteHeaders puts the headers of a bbolt file on the disk as they are read. After a failed
+// sync the newer may be only in the kernel's cache, and commits that followed it would overwrite
+// pages that the one on the disk needs. Nothing may be writing to the file.
+func RewriteHeaders(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	headers, err := io.ReadAll(io.LimitReader(file, 2*int64(os.Getpagesize())))
+	if err == nil {
+		_, err = file.WriteAt(headers, 0)
+	}
+	if err == nil {
+		err = file.Sync()
+	} else if foundNoRoom(err) { // a server starts on a full disk, even one that copies on write
+		err = nil
+	}
+	return errors.Join(err, file.Close())
+}
