@@ -23,7 +23,7 @@ func TestCompletionFollowsTheGrammar(t *testing.T) {
 		"schema --puppet --format ldif -": "--help --format --puppet",
 		"serve --data ":                   "",
 		"serve --data=x --anonymous n":    "none",
-		"serve --tls-c":                   "--tls-cert --tls-ca",
+		"serve --tls-c":                   "--tls-cert --tls-ca --tls-crl",
 		"register web -- program --":      "",
 	} {
 		words := strings.Split(line, " ")
