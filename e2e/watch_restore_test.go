@@ -11,7 +11,7 @@ func TestWatchAdmitsARestore(t *testing.T) {
 	s.addEntries(registryLDIF("kept/web"))
 	backup := s.muster("", "backup", "-").want(0).stdout
 	s.addEntries(registryLDIF("lost/web"))
-	since := func(s *server) string { return fmt.Sprint(int(s.metric("muster_revision"))) }
+	since := func(s *server) string { return fmt.Sprint(s.metric("muster_revision")) }
 	seen := since(s)
 	s.stop()
 
