@@ -22,10 +22,11 @@ import (
 )
 
 type options struct {
-	Only     []string      `placeholder:"WORK" help:"Run only these: ${works}. The default leaves out the last five."`
+	Only     []string      `placeholder:"WORK" help:"Run only these: ${works}. The default stops before bigservice, and stress stands for all after rejoin."`
 	Services int           `default:"10000" help:"Services in the data, each of 10 instances."`
 	Rounds   int           `default:"3" help:"Turns that each server gets at each work."`
 	Duration time.Duration `default:"3s" help:"Length of a turn."`
+	Times    []int         `default:"1,10" help:"Sizes at which each stress runs."`
 	Profiles string        `placeholder:"DIR" type:"existingdir" help:"Write Muster's CPU and heap profiles there."`
 }
 
@@ -40,6 +41,8 @@ type bench struct {
 	// servers are those that the works share, by name.
 	servers map[string]*server
 	started []*server
+	// capped puts each Muster that starts under memoryCap.
+	capped bool
 	// newcomers counts the names that writes have used.
 	newcomers atomic.Int64
 }
@@ -60,7 +63,7 @@ var (
 		{"bigservice", (*bench).bigService}, {"biggroup", (*bench).bigGroup}, {"expiry", (*bench).expiry}, {"million", (*bench).tenfold},
 		{"rejoin", (*bench).rejoin},
 	}
-	allWorks = slices.Concat(standardWorks, scaleWorks)
+	allWorks = slices.Concat(standardWorks, scaleWorks, stressWorks())
 )
 
 func namesOf(works []work) (names []string) {
@@ -94,6 +97,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
+	if i := slices.Index(o.Only, "stress"); i >= 0 {
+		o.Only = slices.Replace(o.Only, i, i+1, namesOf(stressWorks())...)
+	}
 	for _, name := range o.Only {
 		if !slices.Contains(namesOf(allWorks), name) {
 			return fmt.Errorf("--only: there is no work %q", name)

@@ -46,8 +46,12 @@ func (b *bench) startMuster(s *server, flags ...string) error {
 		return err
 	}
 	s.ldap, s.dns, s.http, s.profiler, s.bindDN = freeAddress(), freeAddress(), freeAddress(), freeAddress(), clientDN
-	cmd := b.pinned(self, append([]string{"serve", "--data", s.data(), "--admin-password-file", secret,
-		"--ldap", s.ldap, "--dns", s.dns, "--http", s.http}, flags...)...)
+	words := append([]string{self, "serve", "--data", s.data(), "--admin-password-file", secret,
+		"--ldap", s.ldap, "--dns", s.dns, "--http", s.http}, flags...)
+	if b.capped {
+		words = append([]string{"prlimit", fmt.Sprint("--data=", memoryCap)}, words...)
+	}
+	cmd := b.pinned(words[0], words[1:]...)
 	cmd.Env = append(os.Environ(), serverRole+"="+s.profiler)
 	return s.launch(cmd, func() error {
 		return fetch(http.DefaultClient, http.MethodGet, "http://"+s.http+"/readyz", nil, io.Discard)
