@@ -89,8 +89,11 @@ func (d *Directory) apply(ctx context.Context, who Identity, updates []Update) (
 		}
 	}
 	reads := make([]Reads, len(updates))
-	revision, err := d.submit(ctx, who, func(tx *transaction) (err error) {
+	revision, err := d.run(ctx, &command{author: who, updates: prepared, evaluate: func(tx *transaction) (err error) {
 		for i, u := range prepared {
+			if !tx.goesOn(len(prepared) - i - 1) {
+				return tx.halted
+			}
 			if reads[i], err = tx.apply(u); err != nil {
 				return &UpdateError{i, err}
 			}
@@ -99,7 +102,7 @@ func (d *Directory) apply(ctx context.Context, who Identity, updates []Update) (
 			return &UpdateError{blame(prepared, cycle.DN), cycle.Err}
 		}
 		return nil
-	})
+	}})
 	if err != nil {
 		return Outcome{}, err
 	}

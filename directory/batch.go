@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -30,6 +31,13 @@ type batch struct {
 	// timestamp is the second stamped as text.
 	timestamp string
 	stamped   int64
+	// cost sums up that of its transactions.
+	cost int
+	// clock, unless it is zero, is the time in its CSNs.
+	clock time.Time
+	// part, if set, is staged in place of its own effects, which it adopts from such parts.
+	part   *store.Batch
+	adopts bool
 }
 
 func (d *Directory) newBatch(t *tree.Tree, state store.State) *batch {
@@ -41,7 +49,10 @@ func (d *Directory) nextBatch(base *Snapshot) *batch {
 	if d.member != nil {
 		d.member.proposed = nil
 	}
-	return d.newBatch(base.tree.Clone(), base.state)
+	b := d.newBatch(base.tree.Clone(), base.state)
+	b.state.Parts = 0 // of a command that has failed
+	d.long.precede(b)
+	return b
 }
 
 func (b *batch) differsFrom(base *Snapshot) bool {
@@ -49,35 +60,64 @@ func (b *batch) differsFrom(base *Snapshot) bool {
 }
 
 func (b *batch) effects(base uint64) *store.Batch {
-	effects := &store.Batch{Base: base, State: b.state, Settings: b.settings, Entries: b.entryEffects, Leases: b.leaseEffects, Purge: b.purge, Log: make([]store.Change, len(b.log))}
-	for i := range b.log {
-		effects.Log[i] = b.log[i].Change
+	effects := b.part
+	switch {
+	case b.adopts:
+		effects = &store.Batch{Adopts: true}
+	case effects == nil:
+		effects = &store.Batch{Entries: b.entryEffects, Leases: b.leaseEffects, Log: records(b.log)}
 	}
+	effects.Base, effects.State, effects.Settings, effects.Purge = base, b.state, b.settings, b.purge
 	return effects
 }
 
-func (b *batch) evaluate(commands []*command) (err error) {
-	defer func() { // a bug costs this copy, not the server
-		if cause := recover(); cause != nil {
-			b.directory.config.Logger.Error("a write panicked", "cause", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("internal error: %v", cause)
+func records(log []logged) []store.Change {
+	changes := make([]store.Change, len(log))
+	for i := range log {
+		changes[i] = log[i].Change
+	}
+	return changes
+}
+
+// evaluate returns the first of the commands, as many as the batch has room for.
+func (b *batch) evaluate(commands []*command) (taken []*command, err error) {
+	taken = commands
+	defer b.directory.catchPanic(&err)
+	for i, c := range commands {
+		if i == maxBatch || b.cost > maxBatchCost {
+			return commands[:i], nil
 		}
-	}()
-	for _, c := range commands {
-		tx := b.begin(c.author)
-		if c.err = tx.checkAuthor(); c.err == nil {
-			c.err = c.evaluate(tx)
-		}
-		if c.err == nil {
-			c.err = b.directory.member.checkShared(tx.changes)
+		tx, settings := b.begin(c.author), b.settings
+		if c.err = tx.evaluate(c); c.err == nil {
+			c.err = b.directory.long.letPass(tx)
 		}
 		if c.err != nil {
 			tx.undo()
+			b.settings = settings
 		} else {
-			tx.propagate() // a command that can make a cycle has done this itself
 			tx.keep()
 		}
 		c.revision = b.state.Revision
 	}
-	return nil
+	return commands, nil
+}
+
+// catchPanic lets a bug cost a copy of the tree, not the server.
+func (d *Directory) catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		d.config.Logger.Error("a write panicked", "cause", cause, "stack", string(debug.Stack()))
+		*err = fmt.Errorf("internal error: %v", cause)
+	}
+}
+
+func (tx *transaction) evaluate(c *command) error {
+	tx.mayBeLong, tx.gathers = c.updates != nil, len(c.updates) > 1
+	if err := tx.checkAuthor(); err != nil {
+		return err
+	}
+	if err := c.evaluate(tx); err != nil || tx.halted != nil {
+		return cmp.Or(tx.halted, err)
+	}
+	tx.propagate() // a command that can make a cycle has done this itself
+	return cmp.Or(tx.halted, tx.directory.member.checkShared(tx.changes))
 }

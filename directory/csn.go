@@ -47,3 +47,11 @@ func justAfter(csn string) string {
 
 // withoutModifier undoes justAfter.
 func withoutModifier(csn string) string { return csn[:strings.LastIndexByte(csn, '#')+1] + "000000" }
+
+// timeAfter returns now, or the time in csn if the clock is behind that.
+func timeAfter(csn string, now time.Time) time.Time {
+	if issued, _ := time.Parse(csnTimeLayout, csn[:min(len(csn), len(csnTimeLayout))]); issued.After(now) {
+		return issued.Add(time.Microsecond)
+	}
+	return now
+}

@@ -24,6 +24,7 @@ func (d *Directory) Record(ctx context.Context, findings ...policy.Finding) erro
 // propagate derives the consequences of the changes so far. It runs when a
 // command is complete, so that no state in between reaches other entries.
 func (tx *transaction) propagate() *tree.Cycle {
+	tx.closeDrafts()
 	if tx.propagated == len(tx.changes) {
 		return nil
 	}
@@ -31,13 +32,19 @@ func (tx *transaction) propagate() *tree.Cycle {
 	if tx.followNames(net) {
 		net = tx.netChanges()
 	}
+	if tx.halted != nil {
+		return nil
+	}
 	return tx.derive(net)
 }
 
-// netChanges returns one change for each entry that has had some since the last propagation.
-func (tx *transaction) netChanges() (net []tree.Change) {
-	positions := map[uint64]int{}
-	for _, c := range tx.changes[tx.propagated:] {
+// netChanges are those since the last propagation.
+func (tx *transaction) netChanges() []tree.Change { return netOf(tx.changes[tx.propagated:]) }
+
+// netOf returns one change for each entry.
+func netOf(changes []change) (net []tree.Change) {
+	positions := make(map[uint64]int, len(changes))
+	for _, c := range changes {
 		if i, seen := positions[c.id()]; seen {
 			net[i].After = c.after
 		} else {
@@ -58,7 +65,7 @@ func (tx *transaction) deriveAll() {
 
 func (tx *transaction) derive(changes []tree.Change) *tree.Cycle {
 	cycle := tx.directory.rules.Propagate(tx.tree, changes, &deriver{transaction: tx})
-	tx.propagated = len(tx.changes)
+	tx.propagated, tx.large.latest = len(tx.changes), nil
 	return cycle
 }
 

@@ -86,6 +86,11 @@ type Directory struct {
 	sleepers  sleepers
 	gathering gathering
 	commands  chan *command
+	// Only the writer uses these: when the last command that it took had arrived,
+	// the long command under way, and those that have yet to start.
+	lastArrival time.Time
+	long        *longCommand
+	longWaiting []*command
 	// chores is work for the writer that is no command.
 	chores   chan func()
 	stopping chan struct{}

@@ -18,6 +18,7 @@ func (tx *transaction) view() view {
 
 // apply evaluates one update: access, schema, the rules, then derived attributes.
 func (tx *transaction) apply(u *update) (reads Reads, err error) {
+	tx.closeDraftsFor(u)
 	v := tx.view()
 	if err := v.rights.CheckBound(); err != nil {
 		return reads, err

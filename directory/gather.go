@@ -45,7 +45,7 @@ func (d *Directory) commitInCompany(first *command) {
 	}
 	commands = d.commitWaiting(commands...)
 	g.company = len(commands) + len(d.commands)
-	answer(commands)
+	d.answer(commands)
 }
 
 // gather adds commands until there are enough, none has come for gap, or limit has passed.

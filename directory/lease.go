@@ -95,7 +95,11 @@ func (d *Directory) expire() time.Duration {
 	if !d.member.leads() {
 		return tick
 	}
-	ids, wait := d.leases.Claim(time.Now(), maxExpiries), tick
+	horizon := time.Now()
+	if len(d.commands) > 0 { // a renewal counts from its arrival
+		horizon = d.lastArrival
+	}
+	ids, wait := d.leases.Claim(horizon, maxExpiries), tick
 	if len(ids) == maxExpiries {
 		wait = time.Millisecond
 	}
@@ -105,6 +109,9 @@ func (d *Directory) expire() time.Duration {
 	commands := make([]*command, len(ids))
 	for i, id := range ids {
 		commands[i] = &command{evaluate: func(tx *transaction) error {
+			if d.long != nil && d.long.renewing[id] {
+				return errBlocked
+			}
 			if node := tx.tree.ByID(id); node != nil { // else it went with its parent
 				d.config.Logger.Debug("lease ended", "dn", node.DN.String())
 				tx.removeSubtree(node)
@@ -112,11 +119,18 @@ func (d *Directory) expire() time.Duration {
 			return nil
 		}}
 	}
-	if d.commit(commands); commands[0].err != nil {
-		d.leases.Release(ids, time.Now().Add(time.Second))
-		return time.Second
+	d.commit(commands)
+	var kept []uint64
+	for i, c := range commands {
+		if c.err != nil {
+			kept = append(kept, ids[i])
+		}
+		if c.err != nil && !errors.Is(c.err, errBlocked) {
+			wait = time.Second
+		}
 	}
-	d.expiries.Add(uint64(len(ids)))
+	d.leases.Release(kept, time.Now().Add(time.Second))
+	d.expiries.Add(uint64(len(ids) - len(kept)))
 	return wait
 }
 

@@ -27,6 +27,8 @@ type member struct {
 
 	// Only the writer uses these.
 	proposed *proposal
+	// branch has taken the staged parts so far. It is nil if this node has missed one.
+	branch *branch
 	// unshared are the attribute types that some other node may not know.
 	unshared map[string]bool
 }
@@ -51,6 +53,13 @@ func (d *Directory) IsJoining() bool { return d.member != nil && d.member.hidden
 
 // leads is true of a single server too.
 func (m *member) leads() bool { return m == nil || m.term.Load() != 0 }
+
+func (m *member) termOrZero() uint64 {
+	if m == nil {
+		return 0
+	}
+	return m.term.Load()
+}
 
 func (m *member) Hide(hidden bool) { m.hidden.Store(hidden) }
 
@@ -86,7 +95,7 @@ func (m *member) Apply(index uint64, effects []byte) error {
 // recognise returns the effects with the tree that they lead to.
 func (m *member) recognise(base *Snapshot, encoded []byte) (*proposal, error) {
 	if p := m.proposed; p != nil && bytes.Equal(p.encoded, encoded) {
-		m.proposed = nil
+		m.proposed, m.branch = nil, nil
 		return p, nil
 	}
 	effects, err := store.DecodeBatch(m.schema, encoded)
@@ -100,27 +109,61 @@ func (m *member) recognise(base *Snapshot, encoded []byte) (*proposal, error) {
 		return nil, fmt.Errorf("the store in %s is not the one that the log was written for: empty that directory, and the node joins again", m.config.Dir)
 	}
 	b := m.nextBatch(base)
+	switch {
+	case effects.IsPart:
+		err = m.takePart(base, effects)
+	case effects.Adopts:
+		b, err = m.adopt(base)
+	default:
+		err = m.take(b, effects)
+	}
+	if err != nil {
+		return nil, err
+	}
 	b.state, b.settings = effects.State, effects.Settings
+	if effects.Adopts {
+		b.supersede(base)
+	}
+	if b.state.Parts == 0 {
+		m.branch = nil
+	}
+	return &proposal{batch: b, effects: effects}, nil
+}
+
+func (m *member) take(b *batch, effects *store.Batch) error {
 	changed := make(map[uint64]*tree.Node, len(effects.Entries))
 	for i, effect := range effects.Entries {
 		before, isRepeat := changed[effect.ID]
 		if !isRepeat {
-			before = base.tree.ByID(effect.ID)
+			before = b.tree.ByID(effect.ID)
 		}
-		var after *tree.Node
-		if effect.Entry != nil {
-			after = &tree.Node{Entry: *effect.Entry, ID: effect.ID}
-			if after.Flaw, err = tree.DecodeFlaw(effect.Flaw); err != nil {
-				return nil, err
-			}
+		after, err := nodeOf(effect)
+		if err != nil {
+			return err
 		}
 		changed[effect.ID], b.log = after, append(b.log, logged{effects.Log[i], before, after})
 	}
 	b.tree.Patch(changed)
+	if m.branch != nil && effects.State.Parts > 0 {
+		m.branch.tree.Patch(changed)
+	}
+	b.takeLeases(effects)
+	return nil
+}
+
+// nodeOf returns nil for a removal.
+func nodeOf(effect store.EntryEffect) (*tree.Node, error) {
+	if effect.Entry == nil {
+		return nil, nil
+	}
+	flaw, err := tree.DecodeFlaw(effect.Flaw)
+	return &tree.Node{Entry: *effect.Entry, ID: effect.ID, Flaw: flaw}, err
+}
+
+func (b *batch) takeLeases(effects *store.Batch) {
 	for _, effect := range effects.Leases {
 		b.ttls[effect.ID] = effect.TTL
 	}
-	return &proposal{batch: b, effects: effects}, nil
 }
 
 func (m *member) noteApplied() { close(*m.applied.Swap(new(make(chan struct{})))) }
@@ -172,6 +215,7 @@ func (m *member) Install(ctx context.Context, backup io.Reader) error {
 	}
 	return m.onWriter(func() error {
 		base := m.current.Load()
+		m.branch = nil
 		if err := m.store.Replace(ctx, backup); err != nil {
 			return err
 		}

@@ -166,6 +166,9 @@ func (tx *transaction) delete(node *tree.Node, u *update) error {
 	if !u.Subtree && tx.tree.HasChildren(node.DN) {
 		return result.Errorf(result.NotAllowedOnNonLeaf, "%s has entries below it", node.DN)
 	}
+	if !tx.goesThrough(node) {
+		return tx.halted
+	}
 	tx.removeSubtree(node)
 	return nil
 }
@@ -175,7 +178,7 @@ func (tx *transaction) modify(rights *access.Rights, before *tree.Node, u *updat
 	if err != nil {
 		return nil, err
 	}
-	draft := tx.tree.Schema.Edit(before.Entry)
+	draft := tx.draftToModify(before)
 	if err := cmp.Or(tx.edit(draft, u), tx.retirePasswords(before, draft, u)); err != nil {
 		return nil, err
 	}
@@ -187,6 +190,9 @@ func (tx *transaction) modify(rights *access.Rights, before *tree.Node, u *updat
 	}
 	if before.IsDynamic() {
 		tx.setLease(before.ID, tx.ttl(before.ID))
+	}
+	if before.BERSize() >= largeEntry {
+		return tx.putLarge(before, draft, u.canWait(rights)), nil
 	}
 	return tx.putIfChanged(before, draft), nil
 }
@@ -206,9 +212,14 @@ func (tx *transaction) rename(rights *access.Rights, before *tree.Node, u *updat
 	if isDynamic(root) != before.IsDynamic() {
 		return nil, result.Errorf(result.ObjectClassViolation, "a rename cannot add or remove the class dynamicObject")
 	}
+	if !tx.goesThrough(before) {
+		return nil, tx.halted
+	}
 	tx.carryClosure(before, root)
 	moving := tx.subtree(before)
+	tx.long.vacate(before.DN)
 	for _, node := range slices.Backward(moving) {
+		tx.long.pause()
 		tx.swap(node, nil)
 	}
 	if err := tx.admit(before, root, !dn.Parent().Equal(before.DN.Parent())); err != nil {
@@ -216,6 +227,7 @@ func (tx *transaction) rename(rights *access.Rights, before *tree.Node, u *updat
 	}
 	after := tx.put(before, root)
 	for _, node := range moving[1:] {
+		tx.long.pause()
 		draft := tx.tree.Schema.Edit(node.Entry)
 		draft.DN = node.DN.Rebase(before.DN, dn)
 		if err := tx.admit(node, draft, false); err != nil {

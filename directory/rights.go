@@ -25,6 +25,7 @@ type successors map[string]schema.DN
 // have gone, so that nothing is left for the next holder of a name. It reports
 // whether any name was given up.
 func (tx *transaction) followNames(changes []tree.Change) bool {
+	const fewNames = 1000 // beyond which looking at every entry costs less than asking the index
 	var (
 		moved  successors
 		naming = schema.Filter{Kind: schema.Or}
@@ -37,12 +38,15 @@ func (tx *transaction) followNames(changes []tree.Change) bool {
 			moved = successors{}
 		}
 		moved[c.Before.DN.Key()] = cmp.Or(c.After, &tree.Node{}).DN
-		for _, name := range namingAttributes {
-			naming.Children = append(naming.Children, schema.Filter{Kind: schema.Equality, Attribute: name, Value: c.Before.DN.String()})
+		for i := 0; len(moved) <= fewNames && i < len(namingAttributes); i++ {
+			naming.Children = append(naming.Children, schema.Filter{Kind: schema.Equality, Attribute: namingAttributes[i], Value: c.Before.DN.String()})
 		}
 	}
 	if moved == nil {
 		return false
+	}
+	if len(moved) > fewNames {
+		naming = schema.Filter{Kind: schema.Present, Attribute: "objectClass"}
 	}
 	concerned := slices.Collect(tx.tree.Candidates(tx.tree.Suffix, schema.WholeSubtree, naming).All)
 	tx.redirect(concerned, func(dn schema.DN) (schema.DN, bool) {
@@ -95,6 +99,9 @@ func (tx *transaction) redirect(nodes []*tree.Node, successor func(schema.DN) (t
 		}
 		if draft != nil {
 			tx.put(node, draft)
+		}
+		if !tx.goesOn(0) {
+			return
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (m *member) forwardWork(ctx context.Context, who Identity, work func(Transa
 			base := m.current.Load()
 			rehearsed.base = base.tree
 			c := &command{author: who, evaluate: func(tx *transaction) error { return Transaction{tx, rehearsed}.run(work) }}
-			if err := m.nextBatch(base).evaluate([]*command{c}); err != nil {
+			if _, err := m.nextBatch(base).evaluate([]*command{c}); err != nil {
 				return err
 			}
 			return c.err

@@ -24,7 +24,7 @@ type Transaction struct {
 // Transact is Apply for updates that depend on what is there. All writes wait
 // while work runs, so it must be quick and must not wait for the Directory.
 // It has to return any error of Transaction.Apply; an error undoes everything.
-// In a cluster it may run more than once, and only its last run counts.
+// It may run more than once, and only its last run counts.
 func (d *Directory) Transact(ctx context.Context, who Identity, work func(Transaction) error) error {
 	if _, err := d.ready(); err != nil {
 		return err

@@ -34,6 +34,17 @@ type transaction struct {
 	deletedClosures map[string]*tree.Node
 	// purged holds the UUIDs of the entries whose past values are to go.
 	purged []string
+
+	// cost stands for the work so far, in bytes.
+	cost int
+	// long is set while it is the long command's, and mayBeLong if it could become that.
+	long      *longCommand
+	mayBeLong bool
+	// halted is why it has stopped short.
+	halted error
+	// gathers lets modifies of large entries wait, since nothing reads the tree but further updates.
+	gathers bool
+	large   largeEntries
 }
 
 // change is an entry before and after; either may be nil.
@@ -51,10 +62,12 @@ func (b *batch) begin(author Identity) *transaction {
 func (tx *transaction) swap(before, after *tree.Node) {
 	tx.affectsDNS = tx.tree.Swap(before, after) || tx.affectsDNS
 	tx.swaps = append(tx.swaps, change{before: before, after: after})
+	tx.cost += stepCost + cmp.Or(after, before).BERSize()
+	tx.long.noteSwap(before, after)
 }
 
 func (tx *transaction) nextCSN() string {
-	tx.state.CSN = nextCSN(tx.state.CSN, tx.now, tx.directory.config.ServerID)
+	tx.state.CSN = nextCSN(tx.state.CSN, cmp.Or(tx.clock, tx.now), tx.directory.config.ServerID)
 	return tx.state.CSN
 }
 
@@ -111,7 +124,9 @@ func (tx *transaction) putIfChanged(before *tree.Node, draft *schema.Draft) *tre
 
 // removeSubtree deletes an entry and all below it, children first.
 func (tx *transaction) removeSubtree(root *tree.Node) {
+	tx.long.vacate(root.DN)
 	for _, node := range slices.Backward(tx.subtree(root)) {
+		tx.long.pause()
 		tx.swap(node, nil)
 		tx.changes = append(tx.changes, change{before: node, csn: tx.nextCSN()})
 		if node.IsDynamic() {
@@ -182,10 +197,13 @@ func (tx *transaction) keep() {
 		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, logged{tx.record(i, c), c.before, c.after})
 		tx.log[len(tx.log)-1].Audience = audiences.Of(c.before, c.after)
+		tx.cost += stepCost / 8
+		tx.long.pause()
 	}
 	tx.keepLeases()
 	tx.purge = append(tx.purge, tx.purged...)
 	tx.batch.state = tx.state
+	tx.batch.cost += tx.cost
 }
 
 func (tx *transaction) keepLeases() {

@@ -13,6 +13,8 @@ import (
 const (
 	// maxBatch is the most commands that share one commit.
 	maxBatch = 1024
+	// maxBatchCost ends a commit early, since it holds every state of the entries that it changes.
+	maxBatchCost = 32 << 20
 	// tick is how often the writer looks for ended leases and old history.
 	tick = 100 * time.Millisecond
 	// trimInterval spaces out the commits that trimming takes.
@@ -23,15 +25,22 @@ const (
 type command struct {
 	author   Identity
 	evaluate func(*transaction) error
+	arrived  time.Time
+	// updates, if they are all that it reads and writes, let it be long.
+	updates []*update
 
 	done     chan struct{}
 	revision uint64
 	err      error
 }
 
-// submit hands a command to the writer and waits for its commit.
+// submit hands a command to the writer and waits for its commit. evaluate may run more than once.
 func (d *Directory) submit(ctx context.Context, author Identity, evaluate func(*transaction) error) (revision uint64, err error) {
-	c := &command{author: author, evaluate: evaluate, done: make(chan struct{})}
+	return d.run(ctx, &command{author: author, evaluate: evaluate})
+}
+
+func (d *Directory) run(ctx context.Context, c *command) (revision uint64, err error) {
+	c.arrived, c.done = time.Now(), make(chan struct{})
 	select {
 	case d.commands <- c:
 	case <-ctx.Done():
@@ -77,8 +86,9 @@ func (d *Directory) write() {
 		case chore := <-d.chores:
 			chore()
 		case <-expiry.C:
-			answer(d.commitWaiting()) // among them may be renewals that a long write held up
 			expiry.Reset(d.expire())
+		case <-d.longIsDue():
+			d.commitLong()
 		case <-trimming.C:
 			if d.store.Err() == nil {
 				trimming.Reset(d.trim())
@@ -93,32 +103,57 @@ func (d *Directory) commitWaiting(commands ...*command) []*command {
 		commands = append(commands, <-d.commands)
 	}
 	if len(commands) > 0 {
+		d.lastArrival = commands[len(commands)-1].arrived
 		d.commit(commands)
 	}
 	return commands
 }
 
-func answer(commands []*command) {
+// answer passes on the commands whose turn has yet to come.
+func (d *Directory) answer(commands []*command) {
 	for _, c := range commands {
-		close(c.done)
+		switch {
+		case errors.Is(c.err, errLong):
+			d.longWaiting = append(d.longWaiting, c)
+		case errors.Is(c.err, errBlocked):
+			d.long.blocked = append(d.long.blocked, c)
+		default:
+			close(c.done)
+		}
 	}
 }
 
-// commit settles the outcome of each command. If the batch cannot be stored
-// they all fail: even a refusal may rest on a change that is now lost.
+// commit settles the outcome of each command. If a batch cannot be stored all
+// its commands fail: even a refusal may rest on a change that is now lost.
 func (d *Directory) commit(commands []*command) {
-	if err := d.tryCommit(commands); err != nil {
-		if result.Of(err).Code != result.Unavailable || errors.Is(err, errFailing) { // a cluster reports its own troubles
-			d.failedCommits.Add(1)
-			d.config.Logger.Error("a commit failed", "commands", len(commands), "error", err)
+	for len(commands) > 0 {
+		taken := commands
+		err := d.commitBatch(func(b *batch) (err error) {
+			taken, err = b.evaluate(commands)
+			return err
+		})
+		for i := 0; err != nil && i < len(taken); i++ {
+			taken[i].err = err
 		}
-		for _, c := range commands {
-			c.err = err
-		}
+		commands = commands[len(taken):]
 	}
 }
 
-func (d *Directory) tryCommit(commands []*command) error {
+// commitBatch stores what fill does to the next batch.
+func (d *Directory) commitBatch(fill func(*batch) error) error {
+	err := d.tryCommit(fill)
+	if err == nil {
+		return nil
+	}
+	if result.Of(err).Code != result.Unavailable || errors.Is(err, errFailing) { // a cluster reports its own troubles
+		d.failedCommits.Add(1)
+		d.config.Logger.Error("a commit failed", "error", err)
+	}
+	d.long.abort(err) // its tree may hold what was lost
+	return err
+}
+
+func (d *Directory) tryCommit(fill func(*batch) error) error {
 	if d.store.Err() != nil {
 		return errFailed
 	}
@@ -130,7 +165,7 @@ func (d *Directory) tryCommit(commands []*command) error {
 	}
 	base, began := d.current.Load(), time.Now()
 	b := d.nextBatch(base)
-	if err := b.evaluate(commands); err != nil {
+	if err := fill(b); err != nil {
 		return err
 	}
 	if d.member != nil {

@@ -137,6 +137,11 @@ func (c *catalogIndex) Publish() {
 	c.outdated = nil
 }
 
+func (c *catalogIndex) Supersede(latest tree.Index) {
+	other, _ := latest.(*catalogIndex)
+	c.outdated = other.byKey.Values()
+}
+
 func (c *catalogIndex) serviceAt(dn schema.DN) *Service { return c.serviceByKey(dn.Key()) }
 
 func (c *catalogIndex) serviceByKey(key string) *Service {

@@ -51,8 +51,10 @@ func (s *Schema) IsA(class, ancestor string) bool {
 // and 2.4), and sets its structuralObjectClass, which may never change.
 func (d *Draft) Check() error {
 	for i := range d.attributes {
-		if err := checkSingle(d.attributes[i].Description, d.attributes[i].list()); err != nil {
-			return err
+		if a := &d.attributes[i]; a.Type.singleValue { // listing the others would undo their indexes
+			if err := checkSingle(a.Description, a.list()); err != nil {
+				return err
+			}
 		}
 	}
 	classes := make([]*objectClass, 0, 8)

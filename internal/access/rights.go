@@ -99,6 +99,12 @@ func (r *Rights) ReadsAll() bool { return r.admin || r.replicator }
 // DN returns the subject's present name; the root if it is anonymous.
 func (r *Rights) DN() schema.DN { return r.subject.DN }
 
+// RestOn reports whether the rights may change when a group gains or loses that member.
+func (r *Rights) RestOn(member string) bool {
+	dn, err := r.tree.Schema.ParseDN(member)
+	return err != nil || r.names[dn.Key()]
+}
+
 func (r *Rights) isBound() bool { return !r.subject.DN.IsRoot() }
 
 // owns reports whether a musterOwner names the subject, at dn or above it.

@@ -94,6 +94,11 @@ func (r *Rights) Unhide(edit schema.Edit, existing schema.Entry) ([]string, erro
 	if !policy.IsReference(name) || name == "musterReason" { // which is ignored or refused anyway
 		return edit.Values, nil
 	}
+	if !slices.ContainsFunc(edit.Values, func(value string) bool {
+		return namesTheHidden(name, value) || !r.ReadsAll() && r.hideNames(name, value) != value
+	}) {
+		return edit.Values, nil // without a look at the stored ones, which may be many
+	}
 	stored := map[string][]string{} // by how they are shown, and by themselves
 	for value := range existing.Values(name).All() {
 		if stored[value] = append(stored[value], value); !r.ReadsAll() {

@@ -17,11 +17,13 @@ type batchHeader struct {
 	State    State     `json:"state"`
 	Settings *Settings `json:"settings,omitempty"`
 	Purge    []string  `json:"purge,omitempty"`
+	IsPart   bool      `json:"part,omitzero"`
+	Adopts   bool      `json:"adopts,omitzero"`
 }
 
 // format is the oldest that holds the batch, so that nodes can be upgraded one by one.
 func (b *Batch) format() int {
-	if b.Purge != nil {
+	if b.Purge != nil || b.IsPart || b.Adopts {
 		return 3
 	}
 	return 2
@@ -29,7 +31,7 @@ func (b *Batch) format() int {
 
 // Encode returns the batch as the cluster's log carries it.
 func (b *Batch) Encode() []byte {
-	header, _ := json.Marshal(batchHeader{b.format(), b.Base, b.State, b.Settings, b.Purge}) // nothing in it can fail
+	header, _ := json.Marshal(batchHeader{b.format(), b.Base, b.State, b.Settings, b.Purge, b.IsPart, b.Adopts}) // nothing in it can fail
 	size := len(header) + 64*len(b.Leases)
 	for i, change := range b.Log {
 		if size += change.maxSize(); b.Entries[i].Entry != nil {
@@ -57,6 +59,27 @@ func (b *Batch) Encode() []byte {
 
 // DecodeBatch reverses Encode.
 func DecodeBatch(s *schema.Schema, encoded []byte) (*Batch, error) {
+	b, err := decodeBatch(encoded)
+	if err != nil {
+		return nil, err
+	}
+	for i := range b.Entries {
+		effect := &b.Entries[i]
+		if effect.stored == "" {
+			continue
+		}
+		stored := strings.Clone(effect.stored) // since an entry would keep the whole batch in memory
+		entry, err := s.DecodeEntry(stored)
+		if err != nil {
+			return nil, err
+		}
+		effect.Entry, effect.Flaw, effect.stored = &entry, stored[entry.BERSize():], ""
+	}
+	return b, nil
+}
+
+// decodeBatch leaves the entries as they are stored.
+func decodeBatch(encoded []byte) (*Batch, error) {
 	var (
 		fault  error
 		header batchHeader
@@ -68,22 +91,14 @@ func DecodeBatch(s *schema.Schema, encoded []byte) (*Batch, error) {
 	if header.Format > Format {
 		return nil, fmt.Errorf("the cluster writes format %d, but this Muster reads only up to format %d: run a newer Muster", header.Format, Format)
 	}
-	b := &Batch{Base: header.Base, State: header.State, Settings: header.Settings, Purge: header.Purge}
+	b := &Batch{Base: header.Base, State: header.State, Settings: header.Settings, Purge: header.Purge, IsPart: header.IsPart, Adopts: header.Adopts}
 	for count := d.Int(ber.Integer); count > 0 && fault == nil; count-- {
 		id := uint64(d.Int(ber.Integer))
 		lease, err := decodeLease([]byte(d.String(ber.OctetString)))
 		b.Leases, fault = append(b.Leases, LeaseEffect{id, lease}), errors.Join(fault, err)
 	}
 	for d.More() {
-		effect := EntryEffect{ID: uint64(d.Int(ber.Integer)), IsNew: d.Bool(ber.Boolean)}
-		// A copy, since an entry would keep the whole batch in memory.
-		if stored := strings.Clone(d.String(ber.OctetString)); stored != "" {
-			entry, err := s.DecodeEntry(stored)
-			if err != nil {
-				return nil, err
-			}
-			effect.Entry, effect.Flaw = &entry, stored[entry.BERSize():]
-		}
+		effect := EntryEffect{ID: uint64(d.Int(ber.Integer)), IsNew: d.Bool(ber.Boolean), stored: d.String(ber.OctetString)}
 		record := []byte(d.String(ber.OctetString))
 		if len(record) < changeKeySize {
 			return nil, errors.New("a change is cut short")

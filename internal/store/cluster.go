@@ -44,6 +44,9 @@ func (s *Store) Replace(ctx context.Context, backup io.Reader) error {
 	for s.captures.Load() > 0 { // a backup must not mix two files' histories
 		time.Sleep(10 * time.Millisecond)
 	}
+	if err := s.catchUp(); err != nil { // so that no reader writes to either file
+		return err
+	}
 	next := &Store{path: s.path, failed: make(chan struct{})}
 	if err := os.Rename(draft, s.path); err != nil {
 		return err

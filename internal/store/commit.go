@@ -28,6 +28,9 @@ type Batch struct {
 	Log     []Change
 	// Purge holds the UUIDs of the entries whose history loses its values.
 	Purge []string
+	// IsPart sets the effects aside, as number State.Parts of a large revision.
+	// A later batch that Adopts them commits them all, under its revision and serial.
+	IsPart, Adopts bool
 }
 
 // EntryEffect stores an entry, or removes it if Entry is nil.
@@ -37,6 +40,20 @@ type EntryEffect struct {
 	IsNew bool
 	// Flaw is BER that is stored, and read back, after the entry.
 	Flaw string
+
+	// stored stands for Entry and Flaw in a batch that was decoded without a schema.
+	stored string
+}
+
+// payload returns nil for a removal.
+func (e *EntryEffect) payload(room *scratch) []byte {
+	switch {
+	case e.stored != "":
+		return append(room.take(len(e.stored)), e.stored...)
+	case e.Entry == nil:
+		return nil
+	}
+	return append(e.Entry.AppendBER(room.take(e.Entry.BERSize()+len(e.Flaw))), e.Flaw...)
 }
 
 // LeaseEffect stores an entry's lease, or removes it if Lease is zero.
@@ -53,10 +70,22 @@ func (s *Store) Commit(batch *Batch) error {
 	if batch.Base != s.state.Revision {
 		return ErrStale
 	}
-	err := s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error { return s.apply(tx, batch, tally) })
+	if batch.IsPart || batch.Purge != nil {
+		if err := s.catchUp(); err != nil {
+			return err
+		}
+	}
+	s.backlog.writing.Lock()
+	defer s.backlog.writing.Unlock()
+	write := s.apply
+	if batch.IsPart || batch.Adopts || s.hasBacklog() {
+		write = s.stage
+	}
+	err := s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error { return write(tx, batch, tally) })
 	if err != nil {
 		return err
 	}
+	s.noteQueued(batch)
 	if s.state = batch.State; batch.Settings != nil {
 		s.settings = *batch.Settings
 	}
@@ -108,12 +137,27 @@ func putOrDelete(bucket *bolt.Bucket, key, payload []byte) error {
 
 func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 	s.scratch.reset()
+	if s.state.Parts > 0 && batch.State.Parts == 0 {
+		if err := dropStaged(tx); err != nil {
+			return err
+		}
+	}
+	if err := s.applyEffects(tx, batch, tally); err != nil {
+		return err
+	}
+	if err := purge(tx, batch.Purge, tally); err != nil {
+		return err
+	}
+	return applyMeta(tx, batch)
+}
+
+func (s *Store) applyEffects(tx *bolt.Tx, batch *Batch, tally *counts) error {
 	entries, leases, log := appendBucket(tx, entriesBucket), appendBucket(tx, leasesBucket), appendBucket(tx, logBucket)
 	for _, effect := range batch.Entries {
-		var payload []byte
-		if effect.Entry == nil {
+		payload := effect.payload(&s.scratch)
+		if payload == nil {
 			tally.Entries--
-		} else if payload = append(effect.Entry.AppendBER(s.scratch.take(effect.Entry.BERSize()+len(effect.Flaw))), effect.Flaw...); effect.IsNew {
+		} else if effect.IsNew {
 			tally.Entries++
 		}
 		if err := putOrDelete(entries, numberKey(effect.ID), payload); err != nil {
@@ -137,10 +181,7 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		tally.LogChanges++
 		tally.LogBytes += int64(len(payload) + checksumSize)
 	}
-	if err := purge(tx, batch.Purge, tally); err != nil {
-		return err
-	}
-	return applyMeta(tx, batch)
+	return nil
 }
 
 func applyMeta(tx *bolt.Tx, batch *Batch) error {

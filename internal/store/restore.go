@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,11 @@ func unpackSome(tx *bolt.Tx, archive *archiveReader) (more bool, err error) {
 		}
 		if err != nil {
 			return false, err
+		}
+		if bytes.Equal(record.bucket, stagedBucket) { // a node that joins may yet be told to adopt the parts
+			if _, err := tx.CreateBucketIfNotExists(stagedBucket); err != nil {
+				return false, err
+			}
 		}
 		if tx.Bucket(record.bucket) == nil {
 			return false, unreadableBackup(errors.New("a record belongs to no bucket"))

@@ -42,6 +42,8 @@ var (
 	logBucket      = []byte("log")
 	versionsBucket = []byte("versions")
 	allBuckets     = [][]byte{metaBucket, entriesBucket, leasesBucket, logBucket, versionsBucket}
+	// stagedBucket exists only while a large revision is on its way.
+	stagedBucket = []byte("staged")
 
 	formatKey   = []byte("format")
 	settingsKey = []byte("settings")
@@ -83,6 +85,8 @@ type State struct {
 	Purges uint64 `json:"purges,omitzero"`
 	// Restored is the last of the revisions that a restore has skipped, since the lost server may have used them.
 	Restored uint64 `json:"restored,omitzero"`
+	// Parts counts those that have been staged of a large revision. They are dropped when it returns to 0 unadopted.
+	Parts int `json:"parts,omitzero"`
 	// Applied is the index, in a cluster's log, of the last batch. Raft's own may run ahead of the data.
 	Applied uint64 `json:"applied,omitzero"`
 }
@@ -108,6 +112,8 @@ type counts struct {
 	LogFloor string `json:"logFloor"`
 	// Unscrubbed is set from a purge until the pages that it freed have been overwritten.
 	Unscrubbed bool `json:"unscrubbed,omitzero"`
+	// Adopted is the revision of the staged parts, from its commit until the backlog has been worked off.
+	Adopted Mark `json:"adopted,omitzero"`
 }
 
 // Store is a locked data directory. One goroutine at a time may write to it.
@@ -125,6 +131,8 @@ type Store struct {
 	// failure is set before failed is closed.
 	failed  chan struct{}
 	failure error
+
+	backlog backlog
 
 	scratch  scratch
 	format   int
@@ -207,8 +215,14 @@ func (s *Store) openFile(readOnly bool) (err error) {
 	if err := s.openBolt(true); err != nil {
 		return err
 	}
-	if err := s.db.Load().View(s.readMeta); err != nil || readOnly {
+	if err := s.db.Load().View(s.readMeta); err != nil {
 		return err
+	}
+	if readOnly && s.hasBacklog() {
+		return fmt.Errorf("%s is whole, but its server was killed just after a large write: start and stop it once", s.path)
+	}
+	if readOnly {
+		return nil
 	}
 	if err := s.db.Load().Close(); err != nil {
 		return err
@@ -217,6 +231,9 @@ func (s *Store) openFile(readOnly bool) (err error) {
 		return err
 	}
 	if err := s.openBolt(false); err != nil {
+		return err
+	}
+	if err := s.catchUp(); err != nil {
 		return err
 	}
 	return s.Scrub()
@@ -250,8 +267,11 @@ func (s *Store) readMeta(tx *bolt.Tx) (err error) {
 			return s.damaged(fmt.Errorf("it lacks its %s", name))
 		}
 	}
-	return s.damaged(errors.Join(
-		getJSON(meta, settingsKey, &s.settings), getJSON(meta, stateKey, &s.state), getJSON(meta, countsKey, &s.counts)))
+	err = errors.Join(getJSON(meta, settingsKey, &s.settings), getJSON(meta, stateKey, &s.state), getJSON(meta, countsKey, &s.counts))
+	if staged := tx.Bucket(stagedBucket); staged != nil && s.counts.Adopted != (Mark{}) {
+		s.backlog.queued.Store(uint64(staged.Stats().KeyN))
+	}
+	return s.damaged(err)
 }
 
 func (s *Store) damaged(err error) error {
@@ -270,7 +290,11 @@ func (s *Store) catchDamage(err *error, panicOnFault bool) {
 	}
 }
 
+// view reads the buckets with all that has been committed in its place.
 func (s *Store) view(read func(*bolt.Tx) error) (err error) {
+	if err := s.catchUp(); err != nil {
+		return err
+	}
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
 	s.reading.RLock()
 	defer s.reading.RUnlock()
@@ -297,6 +321,9 @@ func (s *Store) State() State { return s.state }
 func (s *Store) Close() error {
 	var err error
 	if db := s.db.Load(); db != nil {
+		if !db.IsReadOnly() {
+			_ = s.catchUp() // or else the next start does
+		}
 		err = db.Close()
 	}
 	return errors.Join(err, s.lock.Close())

@@ -29,6 +29,10 @@ var errEnough = errors.New("enough changes were read")
 // Trim drops some of the oldest revisions, if they are beyond the retention,
 // and reports whether there may be more to drop.
 func (s *Store) Trim(keep Retention) (more bool, err error) {
+	if s.hasBacklog() {
+		_, err := s.WorkOff()
+		return true, err
+	}
 	if s.captures.Load() > 0 {
 		return false, nil
 	}

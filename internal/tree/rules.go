@@ -70,6 +70,8 @@ type Index interface {
 	Update(t *Tree, before, after *Node) bool
 	// Publish is called just before the index takes the place of the one that it was cloned from.
 	Publish()
+	// Supersede prepares a Branch for taking the place of latest instead.
+	Supersede(latest Index)
 }
 
 // MaxLeaseSeconds is the longest TTL, a year (RFC 2589 section 4.1).

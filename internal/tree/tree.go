@@ -103,6 +103,13 @@ func (t *Tree) Clone() *Tree {
 	return clone
 }
 
+// Branch is a clone that may be used beside the later ones.
+func (t *Tree) Branch() *Tree {
+	branch := t.Clone()
+	branch.postings.journal = append(make([]filing, 0, journalSize), t.postings.journal...)
+	return branch
+}
+
 // Scratch is a clone without the equality index. Anyone may make one at any time.
 func (t *Tree) Scratch() *Tree {
 	clone := *t
