@@ -20,8 +20,10 @@ import (
 // and one small commit adopts them and makes the branch the latest state.
 
 // Work is counted as the bytes of the entries written, plus stepCost for each.
-const (
-	stepCost  = 8 << 10
+const stepCost = 8 << 10
+
+// Only tests change these.
+var (
 	pauseCost = 256 * stepCost
 	longCost  = 2048 * stepCost
 	// partSize is about how many bytes one commit stages.
@@ -70,7 +72,7 @@ func (tx *transaction) goesOn(steps int) bool {
 
 // goesThrough is goesOn for a step at each entry of a subtree.
 func (tx *transaction) goesThrough(root *tree.Node) bool {
-	const most = longCost / stepCost
+	most := longCost / stepCost
 	return !tx.tree.HasChildren(root.DN) || tx.tree.Scan(root.DN, schema.WholeSubtree).IsShort(most) || tx.goesOn(most+1)
 }
 

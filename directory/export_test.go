@@ -1,0 +1,11 @@
+package directory
+
+import "testing"
+
+// MakeLongFrom lowers the steps from which a command is long, and makes it pause and stage at every step.
+func MakeLongFrom(t *testing.T, steps int) {
+	t.Helper()
+	pause, long, part := pauseCost, longCost, partSize
+	t.Cleanup(func() { pauseCost, longCost, partSize = pause, long, part })
+	pauseCost, longCost, partSize = 1, steps*stepCost, 1024
+}

@@ -1,0 +1,254 @@
+package directory_test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.com/muster/directory"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/result"
+)
+
+func many(count int, update func(i int) directory.Update) (updates []directory.Update) {
+	for i := range count {
+		updates = append(updates, update(i))
+	}
+	return updates
+}
+
+func someone(i int) directory.Update { return person(fmt.Sprintf("cn=p%d,%s", i, people)) }
+
+// slowPeople makes each write of a person take 10 ms of the bubble's time.
+func slowPeople(t *testing.T) *dt.Fixture {
+	t.Helper()
+	directory.MakeLongFrom(t, 20)
+	f := withHook(t, func(dn string) {
+		if strings.HasPrefix(dn, "cn=p") {
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	f.Must(dt.Unit(people), dt.Service(web))
+	return f
+}
+
+func TestRegistrationsAndExpiryPassALongCommand(t *testing.T) {
+	const staff = "ou=staff," + dt.Suffix
+	for name, test := range map[string]struct {
+		before, long []directory.Update
+		made         string
+	}{
+		"import": {nil, many(300, someone), "cn=p0," + people},
+		"rename": {many(300, someone), []directory.Update{dt.Move(people, staff)}, "cn=p0," + staff},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := slowPeople(t)
+				f.Must(test.before...)
+				var long sync.WaitGroup
+				long.Go(func() { dt.WantCode(t, f.Try(test.long...), 0) })
+				time.Sleep(500 * time.Millisecond)
+				f.Must(leased(web1, "entryTtl: 1"))
+				dt.Equal(t, "the registration is there", f.Exists(web1), true)
+				time.Sleep(1200 * time.Millisecond)
+				dt.Equal(t, "it is there after its lease", f.Exists(web1), false)
+				dt.Equal(t, "some of the long command shows", f.Exists(test.made), false)
+				long.Wait()
+				dt.Equal(t, "it shows at its end", f.Exists(test.made), true)
+				dump := f.Dump()
+				f.Restart()
+				dt.Equal(t, "the stored state", f.Dump(), dump)
+			})
+		})
+	}
+}
+
+func TestALongCommandThatFailsLeavesOnlyWhatPassedIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		var long sync.WaitGroup
+		long.Go(func() { dt.WantCode(t, f.Try(append(many(100, someone), someone(0))...), result.EntryAlreadyExists) })
+		time.Sleep(500 * time.Millisecond)
+		f.Must(leased(web1))
+		f.Must(someone(1)) // which has to wait
+		long.Wait()
+		dt.Equal(t, "people", len(f.Subtree(people)), 2)
+		dt.Equal(t, "the registration is there", f.Exists(web1), true)
+	})
+}
+
+func TestARenewalThatMustWaitForALongCommandKeepsItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(leased(web1, "entryTtl: 1"))
+		var long sync.WaitGroup
+		long.Go(func() { dt.WantCode(t, f.Try(many(300, someone)...), 0) })
+		time.Sleep(500 * time.Millisecond)
+		f.Must(dt.Modify(web1), dt.Modify(people, "replace description: in the way"))
+		long.Wait()
+		dt.Equal(t, "leases that ended", f.Stats().Expiries, 0)
+	})
+}
+
+func TestMoreRenewalsThanTheQueueHoldsAllGoBeforeExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 2500
+		f := withHook(t, func(dn string) {
+			if dn == people {
+				time.Sleep(5 * time.Second)
+			}
+		})
+		name := func(i int) string { return fmt.Sprintf("cn=i%d,%s", i, web) }
+		f.Must(dt.Service(web))
+		f.Must(many(count, func(i int) directory.Update { return leased(name(i), "entryTtl: 2") })...)
+		var all sync.WaitGroup
+		all.Go(func() { dt.WantCode(t, f.Try(dt.Unit(people)), 0) })
+		time.Sleep(time.Second)
+		for i := range count {
+			all.Go(func() { _ = f.Try(dt.Modify(name(count - 1 - i))) })
+		}
+		all.Wait()
+		dt.Equal(t, "leases that ended", f.Stats().Expiries, 0)
+	})
+}
+
+// randomUpdate stays among a few names, so that commands often meet.
+func randomUpdate(random *rand.Rand, services int) directory.Update {
+	service := fmt.Sprintf("cn=s%d,%s", random.IntN(services), dt.Services)
+	instance := fmt.Sprintf("cn=i%d,%s", random.IntN(6), service)
+	switch random.IntN(16) {
+	case 0:
+		return directory.Update{Operation: dt.Delete(service).Operation, Subtree: true}
+	case 1:
+		return dt.Move(service, fmt.Sprintf("cn=s%d,%s", random.IntN(services), dt.Services))
+	case 2, 3, 4:
+		return dt.Service(service)
+	case 5:
+		return dt.Modify(service, fmt.Sprint("replace musterRequires: s", random.IntN(services)))
+	case 6:
+		return dt.Modify(service, "replace musterRankBy: load", "replace musterMaxInstances: 4")
+	case 7, 8:
+		return dt.Delete(instance)
+	case 9:
+		return dt.Modify(instance, "replace musterStatus: "+[]string{"up", "down"}[random.IntN(2)])
+	default:
+		return dt.Instance(instance, "host: h", fmt.Sprint("musterMetric: load=", random.IntN(1000)))
+	}
+}
+
+func TestCommandsThatPassEndAsIfOneCameAfterAnother(t *testing.T) {
+	directory.MakeLongFrom(t, 10)
+	type done struct {
+		revision uint64
+		updates  []directory.Update
+	}
+	const services = 6
+	passed := 0
+	for seed := range uint64(4) {
+		var (
+			f       = dt.New(t)
+			mu      sync.Mutex
+			history []done
+			isOver  atomic.Bool
+			clients sync.WaitGroup
+		)
+		// A counter makes each command a revision.
+		try := func(counter string, updates ...directory.Update) {
+			updates = append(updates, dt.Modify(counter, "replace description: "+fmt.Sprint(rand.Uint64())))
+			if outcome, err := f.Apply(t.Context(), f.Admin(), updates...); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				history = append(history, done{outcome.Revision, updates})
+			}
+		}
+		counter := func(name string) string { return "cn=" + name + ",ou=config," + dt.Suffix }
+		counters := many(15, func(i int) directory.Update { return dt.Add(counter(fmt.Sprint(i)), "musterConfig") })
+		f.Must(counters...)
+		for client := range uint64(3) {
+			clients.Go(func() {
+				for random := rand.New(rand.NewPCG(seed, client)); !isOver.Load(); {
+					try(counter(fmt.Sprint(client)), randomUpdate(random, services))
+				}
+			})
+		}
+		for random, round := rand.New(rand.NewPCG(seed, 9)), 0; round < 40; round++ {
+			updates := []directory.Update{randomUpdate(random, services)}
+			for i := 3; i < 14; i++ {
+				updates = append(updates, dt.Modify(counter(fmt.Sprint(i)), fmt.Sprint("replace description: ", round)))
+			}
+			try(counter("14"), slices.Insert(updates, 6, randomUpdate(random, services))...)
+		}
+		isOver.Store(true)
+		clients.Wait()
+
+		serial := dt.New(t, counters...)
+		slices.SortFunc(history, func(a, b done) int { return cmp.Compare(a.revision, b.revision) })
+		for _, command := range history {
+			serial.Must(command.updates...)
+		}
+		dump := f.Dump()
+		dt.Equal(t, fmt.Sprint("the outcome of seed ", seed), withoutStamps(dump), withoutStamps(serial.Dump()))
+		f.Stop()
+		for _, change := range f.Log() {
+			if !strings.Contains(change.CSN, "Z#000000#") && change.Index == 0 {
+				passed++
+			}
+		}
+		f.Restart()
+		dt.Equal(t, "the stored state", f.Dump(), dump)
+	}
+	if passed == 0 {
+		t.Error("no command passed a long one")
+	}
+}
+
+func withoutStamps(dump string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(dump, "\n"), func(line string) bool {
+		name, _, _ := strings.Cut(line, ":")
+		return slices.Contains([]string{"entryUUID", "entryCSN", "createTimestamp", "modifyTimestamp", "musterEpoch"}, name)
+	}), "\n")
+}
+
+func allocatedBy(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestManyModifiesOfALargeEntryCostItsSizeOnce(t *testing.T) {
+	const group, document, size, count = "cn=all,ou=groups," + dt.Suffix, "cn=big,ou=config," + dt.Suffix, 3000, 300
+	var members, properties []string
+	for i := range size {
+		members, properties = append(members, fmt.Sprintf("member: cn=m%d,%s", i, people)), append(properties, fmt.Sprintf("musterProperty: key%d=value", i))
+	}
+	f := dt.New(t, dt.Unit(people), dt.Add(group, "groupOfNames", members...), dt.Add(document, "musterConfig", properties...))
+	var updates []directory.Update
+	for i := range count {
+		updates = append(updates, someone(i), dt.Modify(group, fmt.Sprintf("add member: cn=p%d,%s", i, people)),
+			dt.Modify(group, fmt.Sprintf("delete member: cn=m%d,%s", i, people)), dt.Modify(document, fmt.Sprintf("add musterProperty: new%d=value", i)))
+	}
+	if allocated, bound := allocatedBy(func() { f.Must(updates...) }), uint64(count*f.Get(group).BERSize()/2); allocated > bound {
+		t.Errorf("the transaction allocated %d bytes, more than %d", allocated, bound)
+	}
+	now := f.Get(group).Values("member")
+	dt.Equal(t, "members", len(now.Slice()), size)
+	dt.Equal(t, "the newcomer is one", now.Contains("cn=p0,"+people), true)
+	dt.Equal(t, "properties", len(f.Get(document).Values("musterProperty").Slice()), size+count)
+
+	// Each update still sees those before it.
+	guarded := dt.Modify(group, "add member: cn=b")
+	guarded.Assertion = new(dt.Filter(t, "(member=cn=a)"))
+	f.Must(dt.Modify(group, "add member: cn=a"), guarded, dt.Move(group, "cn=every,ou=groups,"+dt.Suffix))
+	dt.WantCode(t, f.Try(dt.Modify(document, "add description: x"), dt.Modify(document, "add description: x")), result.AttributeOrValueExists)
+	f.Want(document, "description")
+}
