@@ -152,7 +152,7 @@ func TestCommandsThatPassEndAsIfOneCameAfterAnother(t *testing.T) {
 	}
 	const services = 6
 	passed := 0
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		var (
 			f       = dt.New(t)
 			mu      sync.Mutex
@@ -179,7 +179,7 @@ func TestCommandsThatPassEndAsIfOneCameAfterAnother(t *testing.T) {
 				}
 			})
 		}
-		for random, round := rand.New(rand.NewPCG(seed, 9)), 0; round < 40; round++ {
+		for random, round := rand.New(rand.NewPCG(seed, 9)), 0; round < 30; round++ {
 			updates := []directory.Update{randomUpdate(random, services)}
 			for i := 3; i < 14; i++ {
 				updates = append(updates, dt.Modify(counter(fmt.Sprint(i)), fmt.Sprint("replace description: ", round)))

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"example.com/muster/schema"
+)
+
+// stagePart stages the add of an entry, large enough to be filed in a step of its own.
+func stagePart(t *testing.T, s *Store) {
+	t.Helper()
+	state := s.State()
+	state.Parts++
+	check(t, s.Commit(&Batch{
+		Base: state.Revision, State: state, IsPart: true,
+		Entries: []EntryEffect{{ID: uint64(state.Parts), Entry: &schema.Entry{}, IsNew: true}},
+		Log:     []Change{{Index: uint32(state.Parts - 1), CSN: fmt.Sprint("staged", state.Parts), Added: strings.Repeat("x", backlogStep)}},
+	}))
+}
+
+func adopt(t *testing.T, s *Store) {
+	t.Helper()
+	state := s.State()
+	state.Revision, state.CSN, state.Parts = state.Revision+1, fmt.Sprint("staged", state.Parts), 0
+	check(t, s.Commit(&Batch{Base: state.Revision - 1, State: state, Adopts: true}))
+}
+
+// afterCrash opens a copy of the file as it is.
+func afterCrash(t *testing.T, s *Store) *Store {
+	t.Helper()
+	content, err := os.ReadFile(s.path)
+	check(t, err)
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, fileName), content, 0o600))
+	return reopened(t, dir)
+}
+
+func reopened(t *testing.T, dir string) *Store {
+	t.Helper()
+	s, err := Open(dir)
+	check(t, err)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+func wantHeld(t *testing.T, s *Store, entries string, revisions ...uint64) {
+	t.Helper()
+	var ids []uint64
+	check(t, s.Entries(func(id uint64, _ string) error {
+		ids = append(ids, id)
+		return nil
+	}))
+	if fmt.Sprint(ids) != entries {
+		t.Errorf("the store holds the entries %v, want %s", ids, entries)
+	}
+	wantRevisions(t, s, logBucket, revisions...)
+	_, err := s.Check()
+	check(t, err)
+}
+
+func TestAStagedRevisionIsAllOrNothing(t *testing.T) {
+	s := newStore(t)
+	stagePart(t, s)
+	repeat(t, s, 1, Change{UUID: "a"})
+	stagePart(t, s)
+	wantHeld(t, afterCrash(t, s), "[]", 1)
+
+	adopt(t, s)
+	state := s.State()
+	state.Revision, state.CSN = 3, "then"
+	check(t, s.Commit(&Batch{Base: 2, State: state, Entries: []EntryEffect{{ID: 2}}, Log: []Change{{Revision: 3, CSN: "then"}}}))
+	steps := 0
+	for more := true; more; steps++ {
+		wantHeld(t, afterCrash(t, s), "[1]", 1, 2, 2, 3)
+		var err error
+		more, err = s.WorkOff()
+		check(t, err)
+	}
+	if steps < 2 {
+		t.Error("the backlog was filed at one go")
+	}
+}
+
+func TestAReaderSeesAnAdoptedRevisionAtOnce(t *testing.T) {
+	s := newStore(t)
+	stagePart(t, s)
+	adopt(t, s)
+	wantHeld(t, s, "[1]", 1)
+}
+
+func TestPartsThatAreNotAdoptedGo(t *testing.T) {
+	s := newStore(t)
+	stagePart(t, s)
+	check(t, s.Commit(&Batch{}))
+	check(t, s.view(func(tx *bolt.Tx) error {
+		if tx.Bucket(stagedBucket) != nil {
+			t.Error("the parts are still in the file")
+		}
+		return nil
+	}))
+}
+
+func TestANodeThatJoinsAmongThePartsGetsThem(t *testing.T) {
+	s := newStore(t)
+	stagePart(t, s)
+	capture, err := s.Capture()
+	check(t, err)
+	defer capture.Release()
+	backup, err := capture.Spool(t.Context(), nil)
+	check(t, err)
+	defer backup.Close()
+	dir := t.TempDir()
+	check(t, Restore(t.Context(), dir, backup, func(string, time.Time) error { return nil }))
+	joined := reopened(t, dir)
+	stagePart(t, joined)
+	adopt(t, joined)
+	wantHeld(t, joined, "[1 2]", 1, 1)
+}
