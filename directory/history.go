@@ -15,6 +15,7 @@ func (tx *transaction) audiences() *access.Audiences {
 	for _, swap := range tx.swaps {
 		audiences.Note(swap.before)
 		audiences.Note(swap.after)
+		tx.long.spend(stepCost / 16)
 	}
 	return audiences
 }

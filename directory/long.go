@@ -195,6 +195,14 @@ func (l *longCommand) pause() {
 	}
 }
 
+// spend is pause after work other than a swap.
+func (l *longCommand) spend(cost int) {
+	if l != nil {
+		l.tx.cost += cost
+		l.pause()
+	}
+}
+
 func (l *longCommand) yield() {
 	d := l.directory
 	if l.check(); l.err != nil {

@@ -197,8 +197,7 @@ func (tx *transaction) keep() {
 		}
 		tx.entryEffects, tx.log = append(tx.entryEffects, effect), append(tx.log, logged{tx.record(i, c), c.before, c.after})
 		tx.log[len(tx.log)-1].Audience = audiences.Of(c.before, c.after)
-		tx.cost += stepCost / 8
-		tx.long.pause()
+		tx.long.spend(stepCost / 8)
 	}
 	tx.keepLeases()
 	tx.purge = append(tx.purge, tx.purged...)
