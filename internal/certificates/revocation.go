@@ -46,25 +46,27 @@ func (f Files) revocations() (revocations, error) {
 	}
 	revoked := revocations{}
 	for _, encoded := range lists {
-		list, err := x509.ParseRevocationList(encoded)
+		list, err := x509.ParseDERCRL(encoded) //nolint:staticcheck // its successor refuses version 1
 		if err != nil {
-			return nil, fmt.Errorf("--tls-crl %s: %w; it must be of version 2, which openssl ca writes if it has a crlnumber", f.CRL, err)
+			return nil, fmt.Errorf("--tls-crl %s: %w", f.CRL, err)
 		}
-		issuer := signerOf(list, authorities)
+		issuer := signerAmong(authorities, func(authority *x509.Certificate) error {
+			return authority.CheckCRLSignature(list) //nolint:staticcheck // it goes with ParseDERCRL
+		})
 		if issuer == nil {
-			return nil, fmt.Errorf("--tls-crl %s: no authority in --tls-ca has signed the list of %q", f.CRL, list.Issuer)
+			return nil, fmt.Errorf("--tls-crl %s: no authority in --tls-ca has signed the list of %q", f.CRL, list.TBSCertList.Issuer)
 		}
-		for _, entry := range list.RevokedCertificateEntries {
+		for _, entry := range list.TBSCertList.RevokedCertificates {
 			revoked[serial{string(issuer.RawSubject), entry.SerialNumber.String()}] = true
 		}
 	}
 	return revoked, nil
 }
 
-func signerOf(list *x509.RevocationList, authorities [][]byte) *x509.Certificate {
+func signerAmong(authorities [][]byte, verify func(*x509.Certificate) error) *x509.Certificate {
 	for _, encoded := range authorities {
 		authority, err := x509.ParseCertificate(encoded)
-		if err == nil && list.CheckSignatureFrom(authority) == nil {
+		if err == nil && verify(authority) == nil {
 			return authority
 		}
 	}
