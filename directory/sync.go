@@ -3,7 +3,9 @@ package directory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -12,14 +14,16 @@ import (
 )
 
 // Sync keeps a copy of a search's results current (RFC 4533), in rounds. A
-// round takes the copy to one snapshot: deletes first, children before parents,
-// then entries, parents first. A rename is a delete and an add, because slapd
+// round takes the copy to one snapshot, by deletes, children before parents,
+// and entries, parents first. A rename is a delete and an add, because slapd
 // corrupts its copy when one entry takes a name that another still holds.
 type Sync struct {
 	// cursor walks the round's entries.
 	cursor  *Cursor
 	deletes []SyncItem
 	whole   bool
+	// deletesLast is set if the entries go first.
+	deletesLast bool
 	// second walks the entries that finish a refresh of two rounds, between
 	// which the copy is at the CSN between.
 	second        *tree.Walk
@@ -130,12 +134,16 @@ func (s *Sync) Continue() bool {
 
 // Next returns the round's next item, or io.EOF.
 func (s *Sync) Next(ctx context.Context) (SyncItem, error) {
-	if len(s.deletes) > 0 && ctx.Err() == nil {
+	if len(s.deletes) > 0 && !s.deletesLast && ctx.Err() == nil {
 		item := s.deletes[0]
 		s.deletes = s.deletes[1:]
 		return item, nil
 	}
 	node, err := s.cursor.nextMatch(ctx)
+	if errors.Is(err, io.EOF) && s.deletesLast {
+		s.deletesLast = false
+		return s.Next(ctx)
+	}
 	if err != nil {
 		return SyncItem{}, err
 	}

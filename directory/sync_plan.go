@@ -272,5 +272,22 @@ func (s *Sync) planAdvance(before *Cursor) error {
 		}
 	}
 	s.deletes, c.walk, s.whole = childrenFirst(s.deletes), parentsFirst(nodes), false
+	// slapd shows each item at once, and a reader cannot tell that a delete is part of more.
+	s.deletesLast = len(s.deletes) > 0 && !isInTheWay(s.deletes, nodes)
 	return nil
+}
+
+// isInTheWay reports whether a delete frees the UUID or the name of a node, or a name above it.
+func isInTheWay(deletes []SyncItem, nodes []*tree.Node) bool {
+	uuids, names := map[string]bool{}, map[string]bool{}
+	for _, item := range deletes {
+		uuids[item.UUID], names[item.Entry.DN.Key()] = true, true
+	}
+	return slices.ContainsFunc(nodes, func(node *tree.Node) bool {
+		dn := node.DN
+		for !dn.IsRoot() && !names[dn.Key()] {
+			dn = dn.Parent()
+		}
+		return !dn.IsRoot() || uuids[node.First("entryUUID")]
+	})
 }

@@ -68,3 +68,31 @@ func TestACookieOfLostChangesIsNoticedBeyondTheHistory(t *testing.T) {
 		dt.Equal(t, "changes in the history", len(f.Log()), 1)
 	})
 }
+
+func TestARoundDeletesLastUnlessThatIsInTheWay(t *testing.T) {
+	const web = "cn=web," + dt.Services
+	instance := func(name string) directory.Update { return dt.Instance("cn="+name+","+web, "host: h") }
+	for want, updates := range map[string][]directory.Update{
+		"+b -a ": {dt.Delete("cn=a," + web), instance("b")},
+		"-a +a ": {dt.Delete("cn=a," + web), instance("a")},
+		"-a +b ": {dt.Move("cn=a,"+web, "cn=b,"+web)},
+	} {
+		f := dt.New(t, dt.Service(web), instance("a"))
+		s, err := f.Sync(f.Admin(), directory.Query{Base: web, Scope: schema.SingleLevel, Filter: dt.Filter(t, "(objectClass=*)")}, nil)
+		dt.Check(t, err)
+		round := func() (items string) {
+			for {
+				item, err := s.Next(t.Context())
+				if errors.Is(err, io.EOF) {
+					return items
+				}
+				dt.Check(t, err)
+				items += map[schema.OperationKind]string{schema.Add: "+", schema.Delete: "-"}[item.Kind] + item.Entry.DN.RDN()[0].Values[0] + " "
+			}
+		}
+		round()
+		f.Must(updates...)
+		dt.Check(t, s.Advance(t.Context()))
+		dt.Equal(t, "the round", round(), want)
+	}
+}

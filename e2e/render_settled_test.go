@@ -69,7 +69,7 @@ func TestRenderWaitsUntilSlapdHasSettled(t *testing.T) {
 	for name, c := range map[string]struct{ change, before, after string }{
 		"the first refresh": {"", "", "a b "},
 		"after an add":      {registryLDIF("c/web") + registryLDIF("late/web"), "a b ", "a b c late "},
-		"after a delete":    {"dn: " + registryDN("a/web") + "\nchangetype: delete\n\n" + strings.Replace(registryLDIF("late/web"), "\n", "\nchangetype: add\n", 1), "a b ", "b late "},
+		"after a delete":    {"dn: " + registryDN("a/web") + "\nchangetype: modrdn\nnewrdn: cn=late\ndeleteoldrdn: 1\n", "a b ", "b late "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
