@@ -11,6 +11,7 @@ import (
 
 	"example.com/muster/directory"
 	"example.com/muster/internal/dnswire"
+	"example.com/muster/internal/policy"
 	"example.com/muster/registry"
 	"example.com/muster/schema"
 )
@@ -182,6 +183,8 @@ func (g registrar) create(target *updateTarget, attributes []schema.Attribute, l
 	add := addition(target.dn, "musterInstance")
 	if lease > 0 || service.Has("musterLease") {
 		add = addition(target.dn, "musterInstance", "dynamicObject")
+	} else {
+		attributes = append(attributes, schema.Attribute{Name: "musterIncarnation", Values: []string{policy.StaticIncarnation}})
 	}
 	if lease > 0 {
 		attributes = append(attributes, schema.Attribute{Name: "entryTtl", Values: []string{strconv.Itoa(int(lease / time.Second))}})

@@ -17,7 +17,7 @@ func TestUpdateRegistersChangesAndRemoves(t *testing.T) {
 	records := []string{"add WEB-1.web A 192.0.2.1", "add web-1.web AAAA 2001:db8::1", "add web-1.web SRV 1 2 80 Web-1.WEB", `add web-1.web TXT a=1 "b=\"\195\169\\,"`}
 	u.does(records...)
 	u.Want(web1, "ipHostNumber: 192.0.2.1", "ipHostNumber: 2001:db8::1", "musterPriority: 1", "musterWeight: 2", "musterPort: 80",
-		"musterMeta: a=1", `musterMeta: b="é\,`, "host", "entryTtl", "creatorsName: "+tsigAccountDN("alice"))
+		"musterMeta: a=1", `musterMeta: b="é\,`, "host", "entryTtl", "musterIncarnation: static", "creatorsName: "+tsigAccountDN("alice"))
 	u.want(map[string]string{"web A": "192.0.2.1"})
 
 	u.Must(dt.Modify(web1, "add musterTag: blue", "add host: alpha.example.net", "replace musterStatus: draining"))

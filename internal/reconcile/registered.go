@@ -47,7 +47,7 @@ func (p *planner) spareRegistered(layout *tree.Layout) error {
 	return nil
 }
 
-// made reports whether an admin or an owner added the instance, and not by muster register.
+// made reports whether an admin or an owner added the instance, and did not register it.
 func (d deployers) made(instance storedEntry) (bool, error) {
 	creator, err := d.schema.ParseDN(instance.GetAttributeValue("creatorsName"))
 	if err != nil || creator.IsRoot() || instance.GetAttributeValue("musterIncarnation") != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/policy"
 )
 
 // RegisterStatic adds an instance without a lease, or makes such an instance match.
@@ -21,7 +22,7 @@ func RegisterStatic(ctx context.Context, options client.Options, instance Instan
 		return advise(err)
 	}
 	dn, attributes := instance.dn(conn), instance.locatedBy(conn).attributes()
-	attributes = append(attributes, attribute("musterIncarnation", "static")) // by which apply --prune spares it
+	attributes = append(attributes, attribute("musterIncarnation", policy.StaticIncarnation))
 	err = add(conn, dn, append(attributes, attribute("objectClass", "musterInstance"))...)
 	if hasCode(err, ldap.LDAPResultEntryAlreadyExists) {
 		err = replace(conn, dn, "(&(objectClass=musterInstance)(!(objectClass=dynamicObject)))", attributes...)

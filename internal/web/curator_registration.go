@@ -13,6 +13,7 @@ import (
 	"example.com/muster/directory"
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/foreign"
+	"example.com/muster/internal/policy"
 	"example.com/muster/ldif"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -78,6 +79,8 @@ func (g registration) put() (status int, err error) {
 	wanted := record.Instances(base.String(), 0)[0].Operation
 	if isLeased { // without an entryTtl, so that the service's musterLease counts
 		wanted.Attributes[0].Values = append(wanted.Attributes[0].Values, "dynamicObject")
+	} else {
+		wanted.Attributes = append(wanted.Attributes, schema.Attribute{Name: "musterIncarnation", Values: []string{policy.StaticIncarnation}})
 	}
 	return http.StatusCreated, g.Directory.Transact(g.r.Context(), g.who, func(tx directory.Transaction) error {
 		return g.store(tx, record.Parents(base.String()), wanted, isLeased)

@@ -61,7 +61,7 @@ func TestCuratorRegistrations(t *testing.T) {
 	s.register("batch", "a", "DYNAMIC", 81)
 	s.Want(dn, "musterPort: 81", "musterTag: kept")
 	s.register("batch", "a", "PERMANENT", 82)
-	s.Want(dn, "objectClass: musterInstance", "musterPort: 82")
+	s.Want(dn, "objectClass: musterInstance", "musterPort: 82", "musterIncarnation: static")
 	s.want("/curator/v1/service/batch/a", 200, `"port":82,`)
 	s.want("/curator/v1/service/batch/a", 200, `"serviceType":"PERMANENT"`)
 	for range 2 {
