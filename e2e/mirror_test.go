@@ -188,6 +188,13 @@ func TestTheManualsMirrorsWork(t *testing.T) {
 		byFile.await(s)
 		byConfig.await(s)
 	}
+
+	s.admin("ldapadd", registryLDIF("shown")+registryLDIF("a/shown")).want(0)
+	byFile.await(s)
+	template := writeFile(t, "t", `{{instances "shown" | pluck "Name"}} {{len (search "cn=shown,ou=services" "(cn=*)")}}`)
+	render := []string{"render", "--server", byFile.url, "--template", template, "--once"}
+	run(t, "muster", render...).want(0, "[a] 2")
+	run(t, "muster", append(render, "--suffix", byFile.localBase)...).want(0, "[a] 2")
 }
 
 func TestResumingSendsOnlyWhatChanged(t *testing.T) {

@@ -66,11 +66,19 @@ func New(source Source, s *schema.Schema, suffix schema.DN) *Estate {
 	return &Estate{source, s, suffix, s.MustParseDN("ou=services," + suffix.String())}
 }
 
+// OfServices returns the estate of a copy of ou=services alone, which has the name base.
+func OfServices(source Source, s *schema.Schema, base schema.DN) *Estate {
+	return &Estate{source, s, base, base}
+}
+
 // DN reads a name that may lack the suffix, such as ou=services.
 func (e *Estate) DN(text string) (schema.DN, error) {
 	dn, err := e.Schema.ParseDN(text)
 	if err != nil || dn.Within(e.Suffix) {
 		return dn, err
+	}
+	if usual := e.Schema.MustParseDN("ou=services"); dn.Within(usual) {
+		return dn.Rebase(usual, e.services), nil
 	}
 	return dn.Rebase(schema.DN{}, e.Suffix), nil
 }

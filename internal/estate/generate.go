@@ -30,7 +30,7 @@ func (g Generated) Mode() fs.FileMode {
 func Generating(generate func(*Estate) ([]byte, error)) func(*Estate) (Generated, error) {
 	return func(e *Estate) (Generated, error) {
 		seen := &witness{Estate: e, credentials: map[string]bool{}}
-		content, err := generate(New(seen, e.Schema, e.Suffix))
+		content, err := generate(&Estate{seen, e.Schema, e.Suffix, e.services})
 		for credential := range seen.credentials {
 			seen.private = seen.private || bytes.Contains(content, []byte(credential))
 		}

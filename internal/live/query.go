@@ -106,7 +106,7 @@ func (q Query[T]) follow(ctx context.Context, s *subscription, w Watching[T]) er
 func (q Query[T]) settle(ctx context.Context, s *subscription) (r *reading, value T, err error) {
 	for {
 		r = newReading(s)
-		value, err = q.Evaluate(estate.New(r, s.server.schema, s.server.suffix))
+		value, err = q.Evaluate(s.server.estateOf(r))
 		if len(r.missed) == 0 {
 			return r, value, err
 		}

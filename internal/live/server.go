@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/estate"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/schema"
 )
@@ -19,6 +21,8 @@ type server struct {
 	schema   *schema.Schema
 	suffix   schema.DN
 	isMuster bool
+	// isServicesOnly is set if suffix is a copy of ou=services, perhaps under another name.
+	isServicesOnly bool
 	// at, if set, is the past state to read.
 	at string
 }
@@ -57,13 +61,26 @@ func (s *server) learn(conn *client.Conn, suffix string) error {
 		return fmt.Errorf("cannot read the server's schema: %w", err)
 	}
 	if suffix == "" {
-		s.suffix, err = s.findSuffix(conn, root.GetEqualFoldAttributeValues("namingContexts"))
-		return err
-	}
-	if s.suffix, err = s.schema.ParseDN(suffix); err != nil {
+		if s.suffix, err = s.findSuffix(conn, root.GetEqualFoldAttributeValues("namingContexts")); err != nil {
+			return err
+		}
+	} else if s.suffix, err = s.schema.ParseDN(suffix); err != nil {
 		return setupError{fmt.Errorf("--suffix: %w", err)}
 	}
-	return s.checkVisible(conn)
+	if err := s.checkVisible(conn); err != nil || s.isMuster {
+		return err
+	}
+	// suffixmassage changes the entry's name, and leaves its old value.
+	found, err := conn.Search(&ldap.SearchRequest{BaseDN: s.suffix.String(), Filter: "(&(objectClass=organizationalUnit)(ou=services))", Attributes: []string{"1.1"}})
+	s.isServicesOnly = err == nil && len(found.Entries) > 0
+	return err
+}
+
+func (s *server) estateOf(source estate.Source) *estate.Estate {
+	if s.isServicesOnly {
+		return estate.OfServices(source, s.schema, s.suffix)
+	}
+	return estate.New(source, s.schema, s.suffix)
 }
 
 func (s *server) checkVisible(conn *client.Conn) error {
@@ -97,6 +114,10 @@ func (s *server) findSuffix(conn *client.Conn, contexts []string) (schema.DN, er
 	case 0:
 		return schema.DN{}, fmt.Errorf("%w: it has no ou=services", errNoTree)
 	case 1:
+		isWhole := strings.EqualFold(suffixes[0].RDN()[0].Values[0], "services") && !slices.Contains(contexts, suffixes[0].String())
+		if !isWhole {
+			return suffixes[0], nil
+		}
 		return suffixes[0].Parent(), nil
 	}
 	return schema.DN{}, setupError{fmt.Errorf("the server has both %s and %s; give --suffix", suffixes[0], suffixes[1])}

@@ -17,7 +17,6 @@ type use int
 
 const (
 	relied use = iota
-	compared
 	tested
 	defaulted
 )
@@ -25,8 +24,7 @@ const (
 // leastUse holds the use from which on a function may find nothing. A test of
 // a service's instances does not count, since it is there for when nobody serves.
 var leastUse = map[string]use{
-	"index":    compared,
-	"property": tested, "service": tested, "documents": tested, "search": tested,
+	"index": tested, "property": tested, "service": tested, "documents": tested, "search": tested,
 	"instances": defaulted, "allInstances": defaulted, "endpoints": defaulted, "leader": defaulted,
 }
 
@@ -92,8 +90,6 @@ func useOf(function string, position, count int, result use) use {
 		return tested
 	case function == "and", function == "or", function == "default":
 		return result
-	case function == "eq", function == "ne", function == "via" && position == 0: // without a name, via selects all
-		return compared
 	}
 	return relied
 }

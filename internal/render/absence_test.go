@@ -21,6 +21,8 @@ func TestWhatIsAbsentFailsTheRender(t *testing.T) {
 			`{{.typo}}`, `{{$.typo | shell}}`, `{{or .other .typo}}`, `{{printf "%s:80" .typo | default "x"}}`,
 			`{{range instances "web"}}{{.Meta.typo}}{{end}}`, `{{range endpoints "web"}}{{.Options.typo}}{{end}}`,
 			`{{(service "web").Meta.typo}}`, `{{if eq (property "site" "typo") "on"}}{{end}}`, `{{if true}}{{.typo}}{{end}}`,
+			`{{if eq .typo "on"}}{{end}}`, `{{if ne "on" (index . "typo")}}{{end}}`, `{{instances "web" | via .typo}}`,
+			`{{range instances "web"}}{{if eq .Meta.typo "2"}}{{end}}{{end}}`,
 		},
 		"no entry ou=confg": {`{{documents "ou=confg"}}`, `{{range search "ou=confg" "(cn=*)"}}{{end}}`},
 		`"hots"`:            {`{{range search "ou=services" "(musterPort=80)"}}{{.First "hots"}}{{end}}`},
@@ -48,12 +50,12 @@ func TestATemplateMayAllowForAbsence(t *testing.T) {
 		`{{default "x" (property "site" "z")}} {{or (property "site" "z") .z 1}}`:                       "x 1",
 		`{{if service "canary"}}!{{else if not (property "site" "z")}}no{{end}}`:                        "no",
 		`{{with search "cn=x" "(cn=*)" "base"}}!{{end}}{{with $z := .z}}!{{end}}`:                       "",
-		`{{range instances "web"}}{{if eq .Meta.version "2"}}{{.Name}}{{end}}{{end}}`:                   "a",
+		`{{range instances "web"}}{{if eq (.Meta.version | default "") "2"}}{{.Name}}{{end}}{{end}}`:    "a",
 		`{{range $i := instances "web"}}{{$i.Meta.version | default 1}}{{end}}`:                         "21",
 		`{{range instances "web"}}{{index .Meta "version" | default 1}}{{end}}`:                         "21",
 		`{{range instances "web"}}{{if and .Port (.HasTag "eu") .Meta.version}}{{.Name}}{{end}}{{end}}`: "a",
 		`{{range instances "web"}}{{with .Endpoint "ui"}}{{.HostPort | default 0}}{{end}}{{end}}`:       "[::1]:90",
-		`{{instances "web" | via .endpoint | len}} {{(index (instances "web") 1).Name}}`:                "2 b",
+		`{{instances "web" | via (.endpoint | default "") | len}} {{(index (instances "web") 1).Name}}`: "2 b",
 		`{{define "x"}}{{.z | default "d"}}{{end}}{{template "x" .}}`:                                   "d",
 	} {
 		t.Run(text, func(t *testing.T) {
@@ -79,4 +81,9 @@ func TestOneRunAsksForEveryService(t *testing.T) {
 	_, err := execute(e, `{{instances "a"}}{{instances "b"}}`, nil)
 	dt.WantError(t, err, "no service or view a")
 	dt.Equal(t, "b was asked for", asked["cn=b,"+dt.Services], true)
+}
+
+func TestAnUnreadableRegistryIsNoEmptyOne(t *testing.T) {
+	_, err := execute(estateOf(t), `{{range services}}{{end}}`, nil)
+	dt.WantError(t, err, "no entry ou=services")
 }

@@ -34,8 +34,8 @@ func (l lookups) checkService(name string) error {
 }
 
 // checkBase tells a search without results from one in the wrong place.
-func (l lookups) checkBase(dn schema.DN) error {
-	if _, found := l.Get(dn, estate.Class("top")); !found {
+func (l lookups) checkBase(dn schema.DN, class string) error {
+	if _, found := l.Get(dn, estate.Class(class)); !found {
 		return l.absent(fmt.Errorf("there is no entry %s that you may read", dn))
 	}
 	return nil
@@ -97,7 +97,7 @@ func (l lookups) documents(base string) (names []string, err error) {
 		names = append(names, document.Name)
 	}
 	if len(names) == 0 {
-		return nil, l.checkBase(dn)
+		return nil, l.checkBase(dn, "top")
 	}
 	return names, nil
 }
@@ -165,7 +165,7 @@ func (l lookups) search(base, filter string, scope ...string) (entries []entry, 
 		entries = append(entries, e)
 	}
 	if len(entries) == 0 {
-		return nil, l.checkBase(dn)
+		return nil, l.checkBase(dn, "top")
 	}
 	return entries, nil
 }

@@ -22,11 +22,15 @@ func (s service) MarshalJSON() ([]byte, error) {
 	return json.Marshal(s.Service)
 }
 
-func (l lookups) services() (services []service) {
+func (l lookups) services() (services []service, err error) {
 	for _, s := range l.Services() {
 		services = append(services, service{s, l.Estate})
 	}
-	return services
+	if len(services) == 0 {
+		base, _ := l.DN("ou=services")                      // it is a constant
+		return nil, l.checkBase(base, "organizationalUnit") // with "top", a watcher would fetch all below it
+	}
+	return services, nil
 }
 
 func (l lookups) service(name string) (*service, error) {
