@@ -13,10 +13,8 @@ import (
 //
 // The name has other records too, which RFC 1034 section 3.6.2 does not foresee.
 // So the CNAME is in no transfer, and has no TTL: a cache would follow it for any type.
-// A resolver that iterates gets none. To minimise its queries it asks for A before
-// any type (RFC 9156), and unbound then follows the CNAME and never sees the SRV set.
 func (n *name) alias(q *dnswire.Query, typ dnswire.Type) *dnswire.Set {
-	if typ != dnswire.A && typ != dnswire.AAAA || !q.WantsRecursion() || !slices.Contains(n.types, typ) {
+	if typ != dnswire.A && typ != dnswire.AAAA || mayBeProbe(q) || !slices.Contains(n.types, typ) {
 		return nil
 	}
 	host := n.aliasTarget()
@@ -27,6 +25,11 @@ func (n *name) alias(q *dnswire.Query, typ dnswire.Type) *dnswire.Set {
 	set.AddName(nil, strings.ToLower(host))
 	return set
 }
+
+// mayBeProbe reports whether a query for A may stand for one of another type. unbound
+// sends those when it iterates (RFC 9156), and would follow a CNAME and never see
+// the SRV set. BIND asks for the type that it wants, and unlike unbound sends a cookie.
+func mayBeProbe(q *dnswire.Query) bool { return !q.WantsRecursion() && q.Cookie == nil }
 
 func (n *name) aliasTarget() string {
 	if n.instance != nil {

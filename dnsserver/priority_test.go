@@ -81,6 +81,13 @@ func TestHostNamesGiveAliases(t *testing.T) {
 		"web A": "a.test.", "web AAAA": "a.test.", "t.tag.web A": "a.test.", "all.web A": "a.test.", "leader.web A": "a.test.", "b.web A": "b.test.",
 		"web SRV": "0 100 80 a.test.", "web MX": "NODATA", "_web._tcp A": "NODATA", "c.web AAAA": "NODATA", "batch A": "NODATA",
 	})
+	iterative := withDO("web A")
+	iterative.RecursionDesired = false
+	dt.Equal(t, "answers for a query like unbound's", len(c.exchange("udp", iterative).Answer), 0)
+	options := iterative.IsEdns0()
+	options.Option = append(options.Option, &dns.EDNS0_COOKIE{Code: dns.EDNS0COOKIE, Cookie: "0123456789abcdef"})
+	dt.Equal(t, "answers for one like BIND's", len(c.exchange("udp", iterative).Answer), 1)
+
 	v := newValidator(t, f.Directory, dt.Zone)
 	dt.Equal(t, "the signed answer", v.answer("udp", "web A")[0].Header().Rrtype, dns.TypeCNAME)
 	dt.Equal(t, "the types in a denial", typesIn(v.proof(v.exchange("udp", withDO("web MX")))), "A TXT AAAA SRV RRSIG NSEC")
