@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"example.com/muster/internal/estate"
@@ -50,6 +52,31 @@ func (s *Service) expire(ctx context.Context, since time.Time, logger *slog.Logg
 			logger.Info("deactivated a node that has been silent for --node-ttl", "node", receipt.Node)
 		}
 	}
+}
+
+// aliveInterval spares the report of an ordinary run a write.
+const aliveInterval = 10 * time.Minute
+
+// NoteAlive keeps a node from expiring. One that runs from a cached catalog sends nothing but reports.
+func (s *Service) NoteAlive(ctx context.Context, caller Caller, node string) error {
+	t, err := s.treeFor(s.directory.Admin())
+	if err != nil {
+		return err
+	}
+	entry, _ := t.Get(t.node(node), isAnything)
+	since := time.Now().Add(-aliveInterval)
+	if _, compiled := t.catalog(t.node(node)); !compiled || !t.isSilent(entry, since) {
+		return nil
+	}
+	_, err = s.Submit(ctx, caller, &Submission{Kind: alive, Node: node, Produced: time.Now(), IfSilentSince: since})
+	return err
+}
+
+// storeAlive writes the catalog's entry, which no other node's submission does.
+func (s *storing) storeAlive() error {
+	const prefix = "reported at "
+	others := slices.DeleteFunc(s.catalog.Values("description").Slice(), func(text string) bool { return strings.HasPrefix(text, prefix) })
+	return s.Apply(replacement(s.catalog.DN, attribute("description", append(others, prefix+formatTime(s.Produced))...)))
 }
 
 // isSilent reports whether an active node of Puppet's last submitted before a time.

@@ -59,3 +59,20 @@ func TestSilentNodesExpire(t *testing.T) {
 		wantDeactivated("fast idle")
 	})
 }
+
+func TestReportsKeepANodeWithACachedCatalogActive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.put("cached", exported("a", "1"))
+		f.put("dead", exported("b", "1"))
+		revision := f.Snapshot().Revision()
+		dt.Check(t, f.NoteAlive(t.Context(), f.admin, "cached"))
+		dt.Check(t, f.NoteAlive(t.Context(), f.admin, "unknown"))
+		dt.Equal(t, "the revision after an ordinary run's report", f.Snapshot().Revision(), revision)
+		time.Sleep(2 * aliveInterval)
+		dt.Check(t, f.NoteAlive(t.Context(), f.admin, "cached"))
+		f.expire(t.Context(), time.Now().Add(-aliveInterval), slog.New(slog.DiscardHandler))
+		dt.Check(t, f.NoteAlive(t.Context(), f.admin, "dead"))
+		dt.Equal(t, "what is collected", f.collect("mon"), "cached/a")
+	})
+}

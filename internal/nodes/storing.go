@@ -62,6 +62,8 @@ func (s *storing) run() error {
 		err = s.storeFacts()
 	case Catalog:
 		err = s.storeCatalog()
+	case alive:
+		err = s.storeAlive()
 	case Deactivate:
 		err = s.Apply(replacement(s.dn, attribute("musterDeactivatedAt", formatTime(s.Produced)), attribute("musterStale")))
 	default:

@@ -19,6 +19,7 @@ const (
 	Catalog    Kind = "catalog"
 	Deactivate Kind = "deactivate"
 	Merge      Kind = "merge"
+	alive      Kind = "alive"
 )
 
 // Submission is a command of PuppetDB's, checked and made ready to store. Nodes

@@ -59,6 +59,11 @@ func (c Config) takeCommand(w http.ResponseWriter, r *http.Request, caller nodes
 	} else if _, err := c.submit(r, caller, command.kind, node); err != nil {
 		return err
 	}
+	if name == "store_report" {
+		if err := c.Nodes.NoteAlive(r.Context(), caller, node); err != nil {
+			return err
+		}
+	}
 	return sendJSON(w, map[string]string{"uuid": uuid.NewString()})
 }
 
