@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/muster/internal/consensus"
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
@@ -20,18 +21,22 @@ func (d *Directory) Estate(who Identity) (*estate.Estate, *Snapshot, error) {
 }
 
 func (v view) estate() *estate.Estate {
-	return estate.New(source{v, v.directory.checkLeaders()}, v.tree.Schema, v.tree.Suffix)
+	return estate.New(source{v, v.directory.Doubt()}, v.tree.Schema, v.tree.Suffix)
 }
 
 // source is a view for an estate.
 type source struct {
 	view
-	// leadersUnknown is why it names no leaders, or nil.
-	leadersUnknown error
+	doubt Doubt
 }
 
 // CheckLeader implements estate.LeaderChecker.
-func (v source) CheckLeader(estate.Service) error { return v.leadersUnknown }
+func (v source) CheckLeader(s estate.Service) error {
+	if v.doubt.hides(s.Entry) {
+		return consensus.ErrLeaderUnknown
+	}
+	return nil
+}
 
 // Search implements estate.Source.
 func (v source) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
@@ -42,7 +47,7 @@ func (v source) Search(base schema.DN, scope schema.Scope, filter estate.Filter)
 			continue
 		}
 		shown := v.visible(node)
-		if v.leadersUnknown != nil {
+		if v.doubt.hides(node.Entry) {
 			shown = v.directory.withoutLeader(shown)
 		}
 		if !redactsFirst || matcher.Match(shown) {

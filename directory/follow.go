@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/consensus"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
@@ -98,16 +99,16 @@ func (d *Directory) Follow(ctx context.Context, who Identity, query Query, from 
 
 func (f *feed) checkLeaders(ctx context.Context) error {
 	c := f.cursor
-	unknown := c.directory.checkLeaders()
-	if unknown == nil || c.directory.asksForLeader(c.matcher.Mentions) {
-		return unknown
+	doubt := c.directory.Doubt()
+	if doubt.exists && c.directory.asksForLeader(c.matcher.Mentions) {
+		return consensus.ErrLeaderUnknown
 	}
-	if !c.directory.asksForLeader(c.selection.Names) {
+	if !doubt.exists || !c.directory.asksForLeader(c.selection.Names) {
 		return nil
 	}
 	return f.each(ctx, f.candidates(), func(node *tree.Node) error {
-		if ranks(node) {
-			return unknown
+		if doubt.hides(node.Entry) {
+			return consensus.ErrLeaderUnknown
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"example.com/muster/internal/store"
@@ -23,6 +24,8 @@ import (
 type Replica struct {
 	directory *Directory
 	base      schema.DN
+	// inTouch is what NoteContact was last told.
+	inTouch atomic.Bool
 	// Bind, which the consumer sets, tries a password at the provider.
 	Bind func(ctx context.Context, name, password string) error
 }
@@ -136,6 +139,29 @@ func (r *Replica) Current() time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(cmp.Or(stored.Current, stored.Compared))
+}
+
+// NoteContact says whether the copy follows a provider that knows its services' leaders.
+// In a cluster that is stored, since only one node is the consumer.
+func (r *Replica) NoteContact(ctx context.Context, inTouch bool) error {
+	r.inTouch.Store(inTouch)
+	if r.directory.member == nil || r.stored().CutOff == !inTouch {
+		return nil
+	}
+	_, err := r.directory.submit(ctx, r.directory.Admin(), func(tx *transaction) error {
+		tx.state.Replica.CutOff = !inTouch
+		return nil
+	})
+	return err
+}
+
+// isCutOff reports whether the copy may hold leaders that its provider has replaced.
+func (r *Replica) isCutOff() bool {
+	if r == nil || r.directory.member == nil && r.inTouch.Load() {
+		return false
+	}
+	stored, services := r.stored(), r.directory.layout.Services
+	return (r.directory.member == nil || stored.CutOff) && stored.Copies(stored.Base) && (r.base.Within(services) || services.Within(r.base))
 }
 
 // Has reports whether the copy has an entry of that name.

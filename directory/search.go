@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"example.com/muster/internal/access"
+	"example.com/muster/internal/consensus"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
@@ -32,9 +33,6 @@ type Query struct {
 	Order []schema.Order
 	// Subtrees, if set, narrows a Follow to the entries at and below these names.
 	Subtrees []string
-	// Copies is set if the results will be kept current by their changes. A node without
-	// a quorum then sends a service with its last leader, unless that is asked for by name.
-	Copies bool
 }
 
 // Cursor hands out the results of a search from one snapshot, parents before
@@ -59,9 +57,7 @@ type Cursor struct {
 	resolves         bool
 	// redactsFirst is set if the filter could else find what is kept from the reader.
 	redactsFirst bool
-	// leadersUnknown is why the search cannot tell who leads, or nil.
-	leadersUnknown error
-	copies         bool
+	doubt        Doubt
 	// firstRights is the memory of the rights that the search starts with.
 	firstRights access.Rights
 }
@@ -76,7 +72,7 @@ func (c *Cursor) Release() {
 
 // Search starts a search on the latest state.
 func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
-	leadersUnknown := d.checkLeaders()
+	doubt := d.Doubt()
 	snapshot, err := d.ready()
 	if err != nil {
 		return nil, err
@@ -107,9 +103,9 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	}
 	c.tested, c.selected = d.computed.where(c.matcher.Mentions), d.computed.selectedBy(c.selection)
 	c.resolves = c.selection.Names(d.computed.resolved)
-	c.leadersUnknown, c.copies = leadersUnknown, query.Copies
-	if leadersUnknown != nil && d.asksForLeader(c.matcher.Mentions) {
-		return nil, leadersUnknown
+	c.doubt = doubt
+	if doubt.exists && d.asksForLeader(c.matcher.Mentions) {
+		return nil, consensus.ErrLeaderUnknown
 	}
 	return c, nil
 }
@@ -137,20 +133,13 @@ func (c *Cursor) Next(ctx context.Context) (schema.Entry, error) {
 			return schema.Entry{}, err
 		}
 	}
-	if c.leadersUnknown != nil && ranks(node) {
-		return c.presentLeaderless(node)
-	}
-	return c.present(node), nil
-}
-
-func (c *Cursor) presentLeaderless(service *tree.Node) (schema.Entry, error) {
 	switch {
+	case !c.doubt.hides(node.Entry):
+		return c.present(node), nil
 	case c.directory.asksForLeader(c.selection.Names):
-		return schema.Entry{}, c.leadersUnknown
-	case c.copies:
-		return c.present(service), nil
+		return schema.Entry{}, consensus.ErrLeaderUnknown
 	}
-	return c.directory.withoutLeader(c.present(service)), nil
+	return c.directory.withoutLeader(c.present(node)), nil
 }
 
 // resolve reads the latest state, so that a right taken away ends at once.
@@ -272,8 +261,8 @@ func (d *Directory) Compare(who Identity, comparison Comparison) (bool, error) {
 	if err == nil {
 		err = v.assert(node, comparison.Assertion)
 	}
-	if err == nil && ranks(node) && d.isLeadership(d.schema.AttributeType(comparison.Attribute)) {
-		err = d.checkLeaders()
+	if err == nil && d.Doubt().hides(node.Entry) && d.isLeadership(d.schema.AttributeType(comparison.Attribute)) {
+		err = consensus.ErrLeaderUnknown
 	}
 	if err != nil {
 		return false, err

@@ -17,7 +17,7 @@ func (r *responder) lookUp() dnswire.Rcode {
 			return dnswire.NoError
 		}
 	}
-	isCurrent, snapshot := r.server.directory.IsCurrent(), r.server.directory.Snapshot()
+	doubt, snapshot := r.server.directory.Doubt(), r.server.directory.Snapshot()
 	z, path := r.server.siteOf(snapshot).find(q.Name)
 	switch {
 	case z == nil:
@@ -34,7 +34,7 @@ func (r *responder) lookUp() dnswire.Rcode {
 	n := &r.name
 	defer func() { *n = name{} }() // it would keep its snapshot
 	exists := n.resolve(z, registry.CatalogOf(snapshot), path)
-	if n.ofLeader && !isCurrent {
+	if n.ofLeader && doubt.Covers(n.service.Key()) {
 		return dnswire.ServFail
 	}
 	if set := n.answer(q.Type, reply.Room()); set != nil {

@@ -31,7 +31,8 @@ func (op *operation) searchPersistently(control ldapwire.Control) error {
 			return err
 		}
 	}
-	ctx := op.ctx
+	ctx, stop := r.cursor.GuardLeaders(op.ctx, op.Search.Filter)
+	defer stop()
 	if op.Search.TimeLimit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, op.started.Add(time.Duration(op.Search.TimeLimit)*time.Second), errTimeLimit)

@@ -54,8 +54,8 @@ func (c *connection) rootDSE() schema.Entry {
 	entry.Set("vendorName", "Muster")
 	entry.Set("musterDnsTtl", strconv.Itoa(int(c.config.DNSTTL.Seconds())))
 	entry.Set("musterDnssecDs", c.config.CurrentDS()...)
-	if c.config.Cluster != nil {
-		entry.Set("musterCurrent", strings.ToUpper(strconv.FormatBool(c.directory.IsCurrent())))
+	if c.config.Cluster != nil || c.directory.Replica() != nil {
+		entry.Set("musterCurrent", strings.ToUpper(strconv.FormatBool(!c.directory.Doubt().Exists())))
 	}
 	return entry.Entry()
 }

@@ -66,7 +66,7 @@ func (op *operation) startSearchIn(r *results) (err error) {
 	r.expires = op.started.Add(op.conn.config.SnapshotTimeout)
 	query := directory.Query{
 		Base: request.Base, Scope: request.Scope, Filter: request.Filter,
-		Attributes: request.Attributes, TypesOnly: request.TypesOnly, Copies: op.isPersistent(),
+		Attributes: request.Attributes, TypesOnly: request.TypesOnly,
 	}
 	if query.Assertion, err = op.assertion(); err != nil {
 		return err

@@ -56,6 +56,7 @@ func TestAReplicaOfMusterCopiesUntilItIsPromoted(t *testing.T) {
 		on("h", "a.app.it", "cn: a", class+"musterInstance", "musterStatus: up", "musterWeight: 100", "musterPriority: 0", "musterServing: TRUE"))
 	f.Must(requiring("local", "app.it"), on("h", "l.local"))
 	f.Restart()
+	dt.Check(t, f.Replica().NoteContact(t.Context(), true))
 	f.Want(named("app.it"), "musterLeader: a")
 	f.Want(at("l.local"), "musterServing: TRUE")
 

@@ -46,8 +46,8 @@ type Conn struct {
 	socket *socket
 	// location is the server's URL.
 	location string
-	// lacksQuorum is what a node said of itself in its greeting.
-	lacksQuorum bool
+	// current is the musterCurrent of its greeting, which only a node or a replica has.
+	current string
 }
 
 const (
@@ -91,7 +91,7 @@ func connect(ctx context.Context, options Options, tried []string) (chosen *Conn
 				failures = append(failures, fmt.Errorf("%s: %w", location, err))
 			case err != nil:
 				return nil, err
-			case conn.lacksQuorum:
+			case conn.current == notCurrent:
 				withoutQuorum = append(withoutQuorum, conn)
 			default:
 				return conn, nil
@@ -168,7 +168,7 @@ func greet(ctx context.Context, location *url.URL, options Options, security *tl
 		_ = raw.Close() // it says less than err
 		return nil, err
 	}
-	conn.lacksQuorum = root.GetEqualFoldAttributeValue("musterCurrent") == "FALSE"
+	conn.current = root.GetEqualFoldAttributeValue("musterCurrent")
 	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
 	if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix == "" {
 		err = errors.New("its root DSE names no suffix")

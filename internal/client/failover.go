@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
@@ -29,6 +30,35 @@ func Use(ctx context.Context, options Options, work func(*Conn) error) error {
 		}
 		conn = next
 	}
+}
+
+const notCurrent = "FALSE"
+
+// awaitBetter asks at each interval whether the server is still current, and reports
+// true once it is not and another is. It gives up when ctx or the connection ends.
+func (c *Conn) awaitBetter(ctx context.Context, options Options, interval time.Duration) bool {
+	for ticks := time.Tick(interval); c.current != ""; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-ticks:
+		}
+		root, err := c.Read("", "musterCurrent")
+		if err != nil {
+			return false
+		}
+		if root.GetEqualFoldAttributeValue("musterCurrent") == notCurrent && isAnotherCurrent(ctx, options, c.location) {
+			return true
+		}
+	}
+	return false
+}
+
+func isAnotherCurrent(ctx context.Context, options Options, location string) bool {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	other, err := connect(ctx, options, []string{location})
+	return err == nil && other.current != notCurrent
 }
 
 // IsLeaderUnknown reports whether a node would not name a service's leader, for want of a quorum.

@@ -55,7 +55,10 @@ type Follower struct {
 	pause, patience time.Duration
 }
 
-var errSilent = errors.New("the server has gone silent")
+var (
+	errSilent = errors.New("the server has gone silent")
+	errStale  = errors.New("the server has no quorum or no current provider, and another has")
+)
 
 // Run returns when ctx ends, or on an error that trying again would not cure.
 func (f *Follower) Run(ctx context.Context) error {
@@ -102,10 +105,15 @@ func (f *Follower) attempt(ctx context.Context) error {
 	defer silence.Stop()
 	conn, err := Connect(ctx, f.Options)
 	if err == nil {
+		go func(options Options) {
+			if conn.awaitBetter(ctx, options, f.Heartbeat) {
+				cancel(errStale)
+			}
+		}(f.Options)
 		err = f.stream(ctx, conn, silence)
 	}
-	if errors.Is(context.Cause(ctx), errSilent) {
-		return outageError{errSilent}
+	if cause := context.Cause(ctx); errors.Is(cause, errSilent) || errors.Is(cause, errStale) {
+		return outageError{cause}
 	}
 	return err
 }

@@ -129,6 +129,11 @@ func TestWithoutAQuorumNobodyIsNamedLeader(t *testing.T) {
 		{render(`{{with leader "db"}}{{.Name}}{{end}}`), "exit 0 first", refused},
 		{render(`{{range services}}{{.Leader}}{{end}}`), "exit 0 first", refused},
 		{render(`{{service "db" | json}}`), `"leader":"first"`, refused},
+		{render(`{{range search "ou=services" "(cn=db)"}}{{.First "musterleader"}}{{end}}`), "exit 0 first", refused},
+		{render(`{{range search "ou=services" "(cn=db)"}}{{.Attributes.musterLeader}}{{end}}`), "exit 0 [first]", refused},
+		{render(`{{search "ou=services" "(cn=db)" | json}}`), `"musterLeader":["first"]`, refused},
+		{render(`{{len (search "ou=services" "(musterLeader=second)")}}`), "exit 0 0", refused},
+		{render(`{{range search "ou=services" "(cn=db)"}}{{.First "cn"}}{{end}}`), "exit 0 db", "exit 0 db"},
 		{render(`{{range services}}{{range instances .Name}}{{.Name}}{{end}}{{end}}`), "exit 0 firsta", "exit 0 firsta"},
 	}
 	withQuorum := func() {

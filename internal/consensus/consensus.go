@@ -20,7 +20,7 @@ var (
 )
 
 // ErrLeaderUnknown refuses to name the leader of a service, which the other nodes may have replaced.
-var ErrLeaderUnknown = result.Errorf(result.Unavailable, "this node has no quorum, so it cannot tell who leads a service")
+var ErrLeaderUnknown = result.Errorf(result.Unavailable, "this server has no quorum, or no current provider, so it cannot tell who leads a service")
 
 // Cluster is what a directory needs of the other nodes.
 type Cluster interface {

@@ -106,7 +106,7 @@ func why(s estate.Service, candidates []candidate) string {
 	quorum, _ := strconv.Atoi(s.Entry.First("musterRankQuorum"))
 	switch {
 	case s.LeaderUnknown:
-		return "This node has no quorum, so it cannot tell who leads."
+		return "This server has no quorum, or no current provider, so it cannot tell who leads."
 	case len(candidates) == 0:
 		return "Nobody leads: no serving instance has all that the ranking needs."
 	case s.Leader == "":

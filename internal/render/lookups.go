@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -157,10 +158,17 @@ func (l lookups) search(base, filter string, scope ...string) (entries []entry, 
 	if err != nil {
 		return nil, err
 	}
+	if isLeadership(l.Schema, l.Schema.Compile(parsed.Filter, nil).Mentions) {
+		for _, service := range l.Search(dn, depth, estate.Class("musterService")) {
+			if err := l.CheckLeader(estate.Service{Entry: service}); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for _, found := range l.Search(dn, depth, parsed) {
-		e := entry{DN: found.DN.String(), Attributes: map[string][]string{}, schema: l.Schema}
+		e := entry{DN: found.DN.String(), attributes: map[string][]string{}, found: found, in: l.Estate}
 		for name, values := range found.Attributes() {
-			e.Attributes[name] = values.Slice()
+			e.attributes[name] = values.Slice()
 		}
 		entries = append(entries, e)
 	}
@@ -170,22 +178,48 @@ func (l lookups) search(base, filter string, scope ...string) (entries []entry, 
 	return entries, nil
 }
 
-// entry is one that search found.
-type entry struct {
-	DN         string              `json:"dn"`
-	Attributes map[string][]string `json:"attributes"`
+func isLeadership(s *schema.Schema, is func(*schema.AttributeType) bool) bool {
+	leader, epoch := s.AttributeType("musterLeader"), s.AttributeType("musterEpoch")
+	return leader != nil && epoch != nil && (is(leader) || is(epoch))
+}
 
-	schema *schema.Schema
+// entry is one that search found. As with a service, only a look at its leader needs a quorum.
+type entry struct {
+	DN string
+
+	attributes map[string][]string
+	found      schema.Entry
+	in         *estate.Estate
+}
+
+func (e entry) Attributes() (map[string][]string, error) {
+	return e.attributes, e.in.CheckLeader(estate.Service{Entry: e.found})
+}
+
+func (e entry) MarshalJSON() ([]byte, error) {
+	attributes, err := e.Attributes()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(struct {
+		DN         string              `json:"dn"`
+		Attributes map[string][]string `json:"attributes"`
+	}{e.DN, attributes})
 }
 
 // Values takes an attribute's name in any case, and refuses one that no entry could have.
 func (e entry) Values(attribute string) ([]string, error) {
-	for name, values := range e.Attributes {
+	if isLeadership(e.in.Schema, func(t *schema.AttributeType) bool { return t == e.in.Schema.AttributeType(attribute) }) {
+		if _, err := e.Attributes(); err != nil {
+			return nil, err
+		}
+	}
+	for name, values := range e.attributes {
 		if strings.EqualFold(name, attribute) {
 			return values, nil
 		}
 	}
-	_, err := e.schema.Describe(attribute)
+	_, err := e.in.Schema.Describe(attribute)
 	return nil, err
 }
 

@@ -30,6 +30,8 @@ type Replica struct {
 	Dropped string `json:"dropped,omitzero"`
 	// Current is when the copy was last noted to be up to date, in milliseconds since 1970.
 	Current int64 `json:"current,omitzero"`
+	// CutOff is set in a cluster while its consumer does not follow a provider that is current.
+	CutOff bool `json:"cutOff,omitzero"`
 	// Held is zero unless a refresh waits for an admin.
 	Held Hold `json:"held,omitzero"`
 }

@@ -128,11 +128,15 @@ func (c *Consumer) Run(ctx context.Context) {
 			compare, retry, lastFailure = false, firstRetry, ""
 		}
 		c.record(func(stats *Stats) { stats.State = Connecting })
+		isComparison := errors.Is(err, errCompare) || errors.Is(err, directory.ErrDiverged)
+		if !s.refreshed || !isComparison {
+			_ = c.replica.NoteContact(ctx, false) // a node that cannot store it has no quorum, and names no leaders either
+		}
 		held, isHeld := errors.AsType[*directory.HeldError](err)
 		pause, isNews := retry, err.Error() != lastFailure
 		lastFailure = err.Error()
 		switch {
-		case errors.Is(err, errCompare) || errors.Is(err, directory.ErrDiverged):
+		case isComparison:
 			compare = true
 			logger.Info("comparing all entries with the provider's", "reason", err)
 		case errors.Is(err, errSizeLimit):

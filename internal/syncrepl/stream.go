@@ -39,6 +39,8 @@ type stream struct {
 	// inParts has a complete refresh read in parts, which wait in parts, by UUID.
 	inParts bool
 	parts   map[string]*directory.ReplicaEntry
+	// asked is when the provider was last asked whether it is current.
+	asked time.Time
 
 	sights
 }
@@ -170,6 +172,11 @@ func (s *stream) refresh(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.replica.Current().IsZero() { // so that a first copy names leaders as soon as it is ready
+		if err := s.noteContact(ctx); err != nil {
+			return err
+		}
+	}
 	complete, received := s.pending.Complete, len(s.pending.Entries)
 	s.pending.Refresh, s.pending.Current = true, true
 	if err := s.commit(ctx); err != nil {
@@ -200,6 +207,9 @@ func (s *stream) persist(ctx context.Context) error {
 			if err := s.commit(ctx); err != nil {
 				return err
 			}
+			if err := s.noteContact(ctx); err != nil {
+				return err
+			}
 			if idle {
 				s.noteUpToDate()
 			}
@@ -220,6 +230,19 @@ func (s *stream) persist(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// noteContact asks another Muster, as often as it is probed, whether it has a quorum and a provider itself.
+func (s *stream) noteContact(ctx context.Context) error {
+	if !s.pending.Derived || time.Since(s.asked) < probeInterval {
+		return nil
+	}
+	s.asked = time.Now()
+	found, _, err := s.conn.search(readRequest("", "musterCurrent"))
+	if err != nil {
+		return err
+	}
+	return s.replica.NoteContact(ctx, len(found) > 0 && firstValue(found[0], "musterCurrent") != "FALSE")
 }
 
 func (s *stream) follow(ctx context.Context, m message) error {

@@ -1,0 +1,138 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-ldap/ldap/v3"
+	"github.com/miekg/dns"
+
+	"example.com/muster"
+	"example.com/muster/internal/client"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/testkit"
+)
+
+func (n *node) awaitLeaderAnswer(text string) {
+	n.t.Helper()
+	testkit.WaitFor(n.t, "leader.web to give "+text, func() bool { return strings.Contains(n.ask("leader.web.", dns.TypeA), text) })
+}
+
+func TestAReplicaNamesOnlyLeadersThatItsProviderWould(t *testing.T) {
+	t.Parallel()
+	providers := plan(t, 2)
+	providers[0].config.LDAP = testkit.LastingAddress(t)
+	providers.form()[0].write(dt.Service(webDN, "musterRankBy: age"), instance("a"))
+	single, cluster := plan(t, 1)[0], plan(t, 2)
+	single.config.Node, single.config.Cluster = "", muster.Cluster{}
+	replicas := append(nodes{single}, cluster...)
+	for _, n := range replicas {
+		n.config.ReplicateFrom, n.config.ReplicateBase = "ldap://"+providers[0].LDAPAddr(), webDN
+	}
+	replicas.form()
+	const local = "cn=local," + dt.Services
+	single.write(dt.Service(local, "musterRankBy: age"), dt.Instance("cn=own,"+local, "ipHostNumber: 192.0.2.7"))
+	await := func(text string) {
+		for _, n := range replicas {
+			n.awaitLeaderAnswer(text)
+		}
+	}
+	await("192.0.2.1")
+
+	providers[1].stop()
+	await("SERVFAIL")
+	wantText(t, single.search("(cn=web)", "musterLeader"), "cannot tell who leads")
+	wantText(t, single.search("(musterRankBy=*)"), "[web]", "musterLeader[own]", "!musterLeader[a]")
+	wantText(t, single.get("/v1/services/web"), "503")
+	wantText(t, single.get("/readyz"), "200")
+	wantText(t, single.ask("web.", dns.TypeA), "192.0.2.1")
+	wantText(t, single.ask("leader.local.", dns.TypeA), "192.0.2.7")
+
+	providers[1].start()
+	await("192.0.2.1")
+	providers[0].stop()
+	await("SERVFAIL")
+	single.stop()
+	single.start()
+	wantText(t, single.ask("leader.web.", dns.TypeA), "SERVFAIL")
+}
+
+// watch starts a persistent search of one entry, and returns its first result.
+func (n *node) watch(dn string, attributes ...string) (*ldap.Entry, ldap.Response) {
+	n.t.Helper()
+	ctx, cancel := context.WithTimeout(n.t.Context(), 15*time.Second)
+	n.t.Cleanup(cancel)
+	const everyChange = "\x30\x09\x02\x01\x0f\x01\x01\x00\x01\x01\x00"
+	results := n.connect().SearchAsync(ctx, &ldap.SearchRequest{
+		BaseDN: dn, Filter: client.AnyEntry, Attributes: attributes,
+		Controls: []ldap.Control{ldap.NewControlString(ldapwire.PersistentSearchOID, true, everyChange)},
+	}, 0)
+	if !results.Next() {
+		n.t.Fatal(results.Err())
+	}
+	return results.Entry(), results
+}
+
+func TestAPersistentSearchKeepsNoLeaderThatIsUnknown(t *testing.T) {
+	t.Parallel()
+	all := plan(t, 2).form()
+	n := all[0]
+	const plain = "cn=plain," + dt.Services
+	n.write(dt.Service(webDN, "musterRankBy: age"), instance("a"), dt.Service(plain))
+	n.awaitReadiness("200")
+	wantEnd := func(results ldap.Response, text string) {
+		t.Helper()
+		dt.Equal(t, "another result", results.Next(), false)
+		wantText(t, fmt.Sprint(results.Err()), "Code 52", text)
+	}
+	_, byName := n.watch(webDN, "musterLeader")
+	_, whole := n.watch(webDN)
+	_, unranked := n.watch(plain)
+	_, described := n.watch(webDN, "description")
+	all[1].stop()
+	wantEnd(byName, "cannot tell who leads")
+	wantEnd(whole, "cannot tell who leads")
+
+	first, leaderless := n.watch(webDN)
+	dt.Equal(t, "the leader", first.GetAttributeValue("musterLeader"), "")
+	all[1].start()
+	wantEnd(leaderless, "search again")
+	n.write(dt.Modify(plain, "replace description: new"), dt.Modify(webDN, "replace description: new"))
+	dt.Equal(t, "the others go on", unranked.Next() && described.Next(), true)
+}
+
+func TestAFollowerLeavesANodeWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	all := plan(t, 3).form()
+	leader, followers := all.roles()
+	cutOff := followers[0]
+	cutOff.write(dt.Service(webDN), instance("a"))
+	cutOff.stop()
+	cutOff.config.ClusterSecretFile = dt.WriteFile(t, "secret", "a secret that no other node has\n")
+	cutOff.start()
+	leader.write(instance("later"))
+	away := followers[1]
+	away.stop()
+	away.config.LDAP = testkit.LastingAddress(t)
+	follower := client.Follower{
+		Options: client.Options{Server: []string{cutOff.LDAPAddr(), away.config.LDAP}}, Heartbeat: ldapwire.MinHeartbeat * 3,
+		Base: func(*client.Conn) string { return webDN }, Filter: client.AnyEntry, Lost: func(error) error { return nil },
+		Updated: func(_ *client.Conn, update client.Update) error {
+			if update.Entries["cn=later,"+webDN] != nil {
+				return io.EOF
+			}
+			if away.Server == nil {
+				away.start()
+			}
+			return nil
+		},
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	dt.Equal(t, "the end", follower.Run(ctx), io.EOF)
+}
