@@ -87,7 +87,7 @@ func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint
 	state := st.State()
 	state.Revision += uint64(jump)
 	state.Restored = state.Revision
-	state.RestartZone(jump)
+	state.RestartZone(min(jump+serialLag(state.Serial, time.Now()), maxSerialJump))
 	if err := st.Commit(&store.Batch{Base: st.State().Revision, State: state}); err != nil || t.Len() == 0 {
 		return err
 	}

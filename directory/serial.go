@@ -4,10 +4,20 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 )
+
+// serialLag is how far a serial is behind a time. The first change after a start makes that up, since
+// the data directory may be an earlier copy, whose next serials stand for other contents at the secondaries.
+func serialLag(serial uint32, t time.Time) uint32 {
+	if lag := uint32(t.Unix()) - serial; lag <= maxSerialJump {
+		return lag
+	}
+	return 0
+}
 
 // IndexAt rebuilds from the log the rules' index as it was at an earlier DNS
 // serial. It shares all that has not changed with the snapshot's. It returns
@@ -33,7 +43,7 @@ func (r *rewind) toSerial(ctx context.Context, serial uint32, start store.Mark) 
 		}
 		for _, change := range chunk {
 			if change.Serial == serial || change.Revision <= start.Revision {
-				return true, nil
+				return change.Serial == serial || serial == start.Serial, nil // else it was skipped
 			}
 			if err := r.undo(change); err != nil {
 				return false, err

@@ -166,7 +166,7 @@ func (tx *transaction) keep() {
 		tx.state.Revision++
 	}
 	if tx.affectsDNS {
-		tx.state.Serial++
+		tx.state.Serial += max(1, serialLag(tx.state.Serial, tx.directory.opened))
 	}
 	audiences := tx.audiences()
 	for i, c := range tx.changes {

@@ -1,10 +1,16 @@
 package registry_test
 
 import (
+	"bytes"
+	"errors"
+	"os"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/registry"
 )
 
 func TestTheSerialRisesOnlyWithAnswers(t *testing.T) {
@@ -58,4 +64,37 @@ func TestTheSerialOverARestart(t *testing.T) {
 	f.Restart()
 	f.Restart()
 	dt.Equal(t, "serial after new DNS settings", f.Snapshot().Serial(), serial+1)
+}
+
+func TestTheSerialsOfALostHistoryAreNotUsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, putBack, restored := dt.New(t, dt.Service(web)), dt.Stopped(t), dt.Stopped(t)
+		time.Sleep(time.Hour)
+		taken, err := f.Backup(t.Context(), f.Admin())
+		dt.Check(t, err)
+		backup, err := taken.Chunk(f.Admin(), 0, 1<<20)
+		dt.Check(t, errors.Join(err, taken.Close()))
+		dt.Check(t, os.CopyFS(putBack.Config.Dir, os.DirFS(f.Config.Dir)))
+		common := f.Snapshot().Serial()
+		f.Restart()
+		f.Must(instance(web1))
+		f.Must(dt.Delete(web1))
+		lost := f.Snapshot().Serial()
+		f.Stop()
+		time.Sleep(time.Minute)
+
+		putBack.Restart()
+		for _, name := range []string{"a", "b", "c"} {
+			putBack.Must(instance("cn=" + name + "," + web))
+			dt.Equal(t, "the serial is ahead", putBack.Snapshot().Serial() > lost, true)
+		}
+		for serial, want := range map[uint32]bool{common: true, lost: false} {
+			past, err := registry.CatalogAt(t.Context(), putBack.Directory, putBack.Snapshot(), serial)
+			dt.Check(t, err)
+			dt.Equal(t, "IXFR is possible", past != nil, want)
+		}
+		outcome, err := directory.Restore(t.Context(), restored.Config.Dir, bytes.NewReader(backup), f.Startup.Rules, 1)
+		dt.Check(t, err)
+		dt.Equal(t, "a restore is ahead", outcome.Serial > lost, true)
+	})
 }
