@@ -178,6 +178,12 @@ func TestRegisterStatic(t *testing.T) {
 	s.muster("", args...).want(0)
 	o.want("i.db", "entryCSN", csn)
 
+	for _, c := range [][2]string{{"8001", "h.db"}, {"8002", "h-8002.db"}, {"8002", "h-8002.db"}, {"8001", "h.db"}} {
+		s.muster("", "register", "db", "--static", "--host", "h", "--port", c[0]).want(0, "registered "+c[1])
+		o.want(c[1], "musterPort", c[0])
+		o.want("h.db", "musterPort", "8001")
+	}
+
 	s.sidecar("db", "--name", "leased").awaitLog("registered")
 	s.muster("", "register", "db", "--static", "--name", "leased").want(1, "no static instance")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/muster/internal/testkit"
 )
@@ -35,7 +36,7 @@ func (p sidecarProgram) wantStartedAlone() {
 
 func TestSuperviseStopsASingletonBeforeItsLeaseEnds(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []string{"cut", "silent", "frozen", "revoked", "draining"} {
+	for _, fault := range []string{"cut", "silent", "late", "frozen", "revoked", "draining"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			s := serve(t)
@@ -58,6 +59,8 @@ func TestSuperviseStopsASingletonBeforeItsLeaseEnds(t *testing.T) {
 			case "silent":
 				proxy.down.Store(true)
 				proxy.freezeAt.Store(new(""))
+			case "late": // the lease runs while a renewal's answer is on its way
+				proxy.lateBy.Store(int64(1500 * time.Millisecond))
 			case "frozen":
 				first.signal(syscall.SIGSTOP)
 			case "revoked":

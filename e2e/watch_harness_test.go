@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/muster/internal/testkit"
 )
@@ -78,6 +79,7 @@ type watchLine struct {
 	Event, Service, Name, Reason, Leader string
 	Serving, Last                        bool
 	Epoch                                uint64
+	Position                             string
 }
 
 // wantEvents takes the next lines, each as "EVENT NAME.SERVICE REASON-OR-LEADER".
@@ -111,6 +113,8 @@ type watchProxy struct {
 	down atomic.Bool
 	// A connection is cut, or frozen, just before the server sends this text, once.
 	cutAt, freezeAt atomic.Pointer[string]
+	// lateBy delays the server's next message, after which the proxy is down.
+	lateBy atomic.Int64
 }
 
 func newWatchProxy(s *server) *watchProxy {
@@ -152,6 +156,11 @@ func (p *watchProxy) relay(client net.Conn, address string) {
 			p.cutAt.Store(nil)
 			p.down.Store(true)
 			data, _, _ = bytes.Cut(data, []byte(*text))
+			err = io.EOF
+		}
+		if delay := p.lateBy.Swap(0); delay > 0 {
+			p.down.Store(true)
+			time.Sleep(time.Duration(delay))
 			err = io.EOF
 		}
 		if _, writeErr := client.Write(data); err != nil || writeErr != nil {

@@ -65,10 +65,14 @@ type registerCommand struct {
 
 func (r *registerCommand) Run(c *console, parsed *kong.Context) error {
 	if r.Static {
-		if err := sidecar.RegisterStatic(c.ctx, r.Options, r.instance()); err != nil {
+		name, err := sidecar.RegisterStatic(c.ctx, r.Options, r.instance())
+		if err != nil {
 			return err
 		}
-		c.say("registered %s.%s", r.Name, r.Service)
+		c.say("registered %s.%s", name, r.Service)
+		if name != r.Name {
+			c.say("%s is left to another port; to change that instance's port, give --name %[1]s", r.Name)
+		}
 		return nil
 	}
 	config := sidecar.Config{

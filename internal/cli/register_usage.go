@@ -52,7 +52,7 @@ func (r *registerCommand) nameByHost() error {
 			r.Host = host
 		}
 	}
-	if r.Name == "" && r.Port != nil && !r.Static {
+	if r.Name == "" && r.Port != nil {
 		suffix := fmt.Sprint("-", *r.Port)
 		r.spareName = cutLabel(labelFrom(host), maxLabelLength-len(suffix)) + suffix
 	}

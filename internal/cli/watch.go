@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"example.com/muster/internal/client"
@@ -14,12 +17,32 @@ import (
 type watchCommand struct {
 	client.Options `group:"Connection"`
 	Service        serviceArgument `arg:"" optional:"" help:"A service, such as web or hbase.alice, which need not exist yet."`
-	Since          uint64          `env:"-" placeholder:"REV" help:"Print the changes after this revision, instead of the present state."`
+	Since          position        `env:"-" placeholder:"REV" help:"Print the changes after this revision or position, instead of the present state."`
 	Heartbeat      time.Duration   `env:"-" default:"5s" help:"Reconnect when the server misses three of these."`
 	JSON           bool            `name:"json" env:"-" help:"Print one JSON object a line."`
 
 	started, connected bool
 }
+
+// position is REVISION@CSN, or only the revision. The CSN tells it from the same revision of another history.
+type position struct {
+	revision uint64
+	csn      string
+}
+
+var positionForm = regexp.MustCompile(`^(0|[1-9]\d*(@[0-9a-fZ.#]+)?)$`)
+
+func (p *position) UnmarshalText(text []byte) error {
+	number, csn, _ := strings.Cut(string(text), "@")
+	revision, err := strconv.ParseUint(number, 10, 64)
+	if err != nil || !positionForm.Match(text) {
+		return fmt.Errorf("%.80q is neither a revision nor a position that watch has printed", text)
+	}
+	*p = position{revision, csn}
+	return nil
+}
+
+func (p position) String() string { return fmt.Sprint(p.revision, "@", p.csn) }
 
 func (w *watchCommand) Validate() error {
 	if w.Heartbeat < ldapwire.MinHeartbeat || w.Heartbeat > ldapwire.MaxHeartbeat {
@@ -30,7 +53,7 @@ func (w *watchCommand) Validate() error {
 
 func (w *watchCommand) Run(c *console) error {
 	follower := client.Follower{
-		Options: w.Options, Base: w.base, Filter: serviceOrInstanceFilter, Since: w.Since, Heartbeat: w.Heartbeat,
+		Options: w.Options, Base: w.base, Filter: serviceOrInstanceFilter, Since: w.Since.revision, SinceCSN: w.Since.csn, Heartbeat: w.Heartbeat,
 		Attributes: []string{"*", "musterLeader"}, // by name, so that a node that cannot tell says so
 		Updated:    func(conn *client.Conn, update client.Update) error { return w.print(c, conn, update) },
 		Lost: func(err error) error {
@@ -60,7 +83,7 @@ func (w *watchCommand) base(conn *client.Conn) string {
 // print writes a whole update at once.
 func (w *watchCommand) print(c *console, conn *client.Conn, update client.Update) error {
 	defer w.remark(c, conn, update)
-	if update.First && w.Since > 0 && update.Gap == nil {
+	if update.First && w.Since.revision > 0 && update.Gap == nil {
 		return nil // the caller has seen that state
 	}
 	events, err := eventsOf(conn, update)

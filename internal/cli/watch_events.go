@@ -25,6 +25,8 @@ type watchEvent struct {
 	Message string              `json:"message,omitempty"`
 	// Last tells a script that it has all of the revision.
 	Last bool `json:"last"`
+	// Position, on such a line, is for --since.
+	Position string `json:"position,omitempty"`
 
 	// detail ends the line of text.
 	detail string
@@ -62,6 +64,9 @@ func eventsOf(conn *client.Conn, update client.Update) ([]watchEvent, error) {
 	events = append(events, leaders...)
 	for i := range events {
 		events[i].Revision, events[i].Last = update.Revision, i == len(events)-1
+		if events[i].Last {
+			events[i].Position = position{update.Revision, update.CSN}.String()
+		}
 	}
 	return events, nil
 }

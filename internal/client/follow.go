@@ -36,6 +36,8 @@ type Follower struct {
 	Subtrees []string
 	// Since, if set, makes the first update the state at that revision.
 	Since uint64
+	// SinceCSN, if set, is that of an Update with that revision. In another history there is then a Gap.
+	SinceCSN string
 	// SkipsMissed goes straight to the present state after an outage.
 	SkipsMissed bool
 	// Heartbeat is how often an idle server is to show that it lives.
@@ -57,6 +59,7 @@ type Follower struct {
 
 var (
 	errSilent = errors.New("the server has gone silent")
+	errKnown  = errors.New("the server knows SinceCSN")
 	errStale  = errors.New("the server has no quorum or no current provider, and another has")
 )
 
@@ -65,7 +68,7 @@ func (f *Follower) Run(ctx context.Context) error {
 	if err := f.Options.CheckLasting(); err != nil {
 		return err
 	}
-	f.Heartbeat, f.at.Revision = cmp.Or(f.Heartbeat, DefaultHeartbeat), f.Since
+	f.Heartbeat, f.at = cmp.Or(f.Heartbeat, DefaultHeartbeat), ldapwire.Mark{Revision: f.Since, CSN: f.SinceCSN}
 	for f.resetBackoff(); ; f.pause = min(2*f.pause, lastPause) {
 		err := f.attempt(ctx)
 		if ctx.Err() != nil {
@@ -76,12 +79,17 @@ func (f *Follower) Run(ctx context.Context) error {
 			f.gap, f.at = refusal.Err, ldapwire.Mark{}
 			continue
 		}
+		if errors.Is(err, errKnown) {
+			f.at.CSN = "" // which asks for the state at that revision
+			continue
+		}
 		if !IsOutage(err) {
 			return err
 		}
-		if errors.Is(err, errSilent) {
-			// It may be busy with a long history. If not, it should be asked last.
+		if errors.Is(err, errSilent) { // it may be busy with a long history
 			f.patience *= 2
+		}
+		if errors.Is(err, errSilent) || f.mirror == nil { // it should be asked last
 			f.Options.Server = slices.Concat(f.Options.Server[1:], f.Options.Server[:1])
 		}
 		if err := f.Lost(err); err != nil {
@@ -153,7 +161,10 @@ func (f *Follower) stream(ctx context.Context, conn *Conn, silence *time.Timer) 
 }
 
 func (f *Follower) complete(conn *Conn, mark ldapwire.Mark, entries []received) error {
-	update := Update{Revision: mark.Revision, First: f.mirror == nil, Whole: mark.Whole, Gap: f.gap}
+	if f.mirror == nil && f.at.CSN != "" {
+		return errKnown
+	}
+	update := Update{Revision: mark.Revision, CSN: mark.CSN, First: f.mirror == nil, Whole: mark.Whole, Gap: f.gap}
 	if update.First {
 		f.mirror = mirror{}
 	}

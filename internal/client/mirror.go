@@ -10,6 +10,7 @@ import (
 // Update is one step of a followed subtree.
 type Update struct {
 	Revision uint64
+	CSN      string
 	// First is set for the state that a Follower starts from.
 	First bool
 	// Whole is set if the differences come from comparing two states, and not

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"testing"
 	"time"
@@ -135,4 +136,42 @@ func TestAFollowerLeavesANodeWithoutAQuorum(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	dt.Equal(t, "the end", follower.Run(ctx), io.EOF)
+}
+
+// dyingProxy ends each connection when the client sends the text.
+func (n *node) dyingProxy(text string) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	dt.Check(n.t, err)
+	n.t.Cleanup(func() { _ = listener.Close() })
+	target := n.LDAPAddr()
+	relay := func(from net.Conn) {
+		defer from.Close()
+		to, err := net.Dial("tcp", target)
+		if err != nil {
+			return
+		}
+		defer to.Close()
+		go func() { _, _ = io.Copy(from, to) }()
+		for buffer := make([]byte, 1<<16); ; {
+			size, err := from.Read(buffer)
+			if err != nil || strings.Contains(string(buffer[:size]), text) {
+				return
+			}
+			_, _ = to.Write(buffer[:size])
+		}
+	}
+	go func() {
+		for from, err := listener.Accept(); err == nil; from, err = listener.Accept() {
+			go relay(from)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestAOneShotReadGoesOnToTheNextServer(t *testing.T) {
+	t.Parallel()
+	n := plan(t, 1).form()[0]
+	n.write(dt.Service(webDN), instance("a"))
+	template := dt.WriteFile(t, "template", `{{range instances "web"}}{{.Name}}{{end}}`)
+	wantText(t, n.run("render", "--once", "--template", template, "--server", n.dyingProxy(ldapwire.FollowOID)), "exit 0 a")
 }

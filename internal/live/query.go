@@ -50,7 +50,13 @@ func (q Query[T]) Once(ctx context.Context, at string) (value T, err error) {
 		return value, err
 	}
 	server.at = at
-	s := &subscription{server: server, lost: func(err error) error { return err }}
+	others := len(q.Options.Server) - 1
+	s := &subscription{server: server, lost: func(err error) error {
+		if others--; others < 0 {
+			return err
+		}
+		return nil
+	}}
 	defer s.stop()
 	_, value, err = q.settle(ctx, s)
 	return value, err
