@@ -71,7 +71,7 @@ func (r *registerCommand) Run(c *console, parsed *kong.Context) error {
 		}
 		c.say("registered %s.%s", name, r.Service)
 		if name != r.Name {
-			c.say("%s is left to another port; to change that instance's port, give --name %[1]s", r.Name)
+			c.say("%s is left to an instance without this port; to change that one, give --name %[1]s", r.Name)
 		}
 		return nil
 	}
