@@ -101,10 +101,10 @@ func readSettings(t *tree.Tree, node *tree.Node) settings {
 	return s
 }
 
-// isPublic reports whether anyone may read the service. Nil is not.
 // Key returns that of its DN.
 func (s *Service) Key() string { return s.key }
 
+// isPublic reports whether anyone may read the service. Nil is not.
 func (s *Service) isPublic() bool { return s != nil && s.closure == "" }
 
 func (s *Service) answersLike(other *Service) bool {
