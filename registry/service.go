@@ -101,6 +101,9 @@ func readSettings(t *tree.Tree, node *tree.Node) settings {
 	return s
 }
 
+// Key returns that of its DN.
+func (s *Service) Key() string { return s.key }
+
 // isPublic reports whether anyone may read the service. Nil is not.
 func (s *Service) isPublic() bool { return s != nil && s.closure == "" }
 

@@ -50,7 +50,13 @@ func (q Query[T]) Once(ctx context.Context, at string) (value T, err error) {
 		return value, err
 	}
 	server.at = at
-	s := &subscription{server: server, lost: func(err error) error { return err }}
+	others := len(q.Options.Server) - 1
+	s := &subscription{server: server, lost: func(err error) error {
+		if others--; others < 0 {
+			return err
+		}
+		return nil
+	}}
 	defer s.stop()
 	_, value, err = q.settle(ctx, s)
 	return value, err
@@ -106,7 +112,7 @@ func (q Query[T]) follow(ctx context.Context, s *subscription, w Watching[T]) er
 func (q Query[T]) settle(ctx context.Context, s *subscription) (r *reading, value T, err error) {
 	for {
 		r = newReading(s)
-		value, err = q.Evaluate(estate.New(r, s.server.schema, s.server.suffix))
+		value, err = q.Evaluate(s.server.estateOf(r))
 		if len(r.missed) == 0 {
 			return r, value, err
 		}
