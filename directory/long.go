@@ -143,7 +143,9 @@ func (l *longCommand) finalState(start, latest store.State) store.State {
 	own, final := l.tx.state, latest
 	final.Parts = 0
 	final.Revision += own.Revision - start.Revision
-	final.Serial += own.Serial - start.Serial
+	if l.tx.affectsDNS {
+		final.Serial = l.directory.nextSerial(final.Serial)
+	}
 	final.CSN, final.MovedCSN = max(own.CSN, latest.CSN), max(own.MovedCSN, latest.MovedCSN)
 	if own.ZoneStart != start.ZoneStart {
 		final.RestartZone(0)

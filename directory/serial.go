@@ -19,6 +19,8 @@ func serialLag(serial uint32, t time.Time) uint32 {
 	return 0
 }
 
+func (d *Directory) nextSerial(last uint32) uint32 { return last + max(1, serialLag(last, d.opened)) }
+
 // IndexAt rebuilds from the log the rules' index as it was at an earlier DNS
 // serial. It shares all that has not changed with the snapshot's. It returns
 // nil if the log does not lead there, or is longer than the tree is large.

@@ -181,7 +181,7 @@ func (tx *transaction) keep() {
 		tx.state.Revision++
 	}
 	if tx.affectsDNS {
-		tx.state.Serial += max(1, serialLag(tx.state.Serial, tx.directory.opened))
+		tx.state.Serial = tx.directory.nextSerial(tx.state.Serial)
 	}
 	audiences := tx.audiences()
 	for i, c := range tx.changes {
