@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+
+	"example.com/muster/internal/memory"
 )
 
 // Off disables a listener when it is given as its address.
@@ -84,6 +87,10 @@ type Limits struct {
 	MaxAnonymousMessage Size          `default:"256KiB" help:"Largest LDAP request before a bind."`
 	MaxMessage          Size          `default:"16MiB" help:"Largest LDAP request after a bind."`
 	MaxTransaction      Size          `default:"256MiB" help:"Largest transaction, and so the largest import."`
+	MaxEntrySize        *Size         `placeholder:"SIZE" help:"Largest entry (default, and at most: what fits in --max-message)."`
+	MaxAccountEntries   int64         `default:"2000000" help:"Most entries of one account, other than an admin."`
+	MaxAccountBytes     Size          `default:"1GiB" help:"Most bytes in those entries."`
+	MaxMemory           *Size         `placeholder:"SIZE" help:"The server's memory, half of which its data may take (default: the least of the machine's, the cgroup's limit and the process's)."`
 	MaxFilterDepth      int           `default:"64" help:"Deepest nesting of a filter."`
 	MaxFilterTerms      int           `default:"10000" help:"Most terms in a filter."`
 	MaxDNLength         Size          `name:"max-dn-length" default:"4KiB" help:"Longest DN."`
@@ -94,6 +101,24 @@ type Limits struct {
 	HistoryAge          time.Duration `default:"168h" help:"How long changes are kept."`
 	HistoryChanges      int64         `default:"1000000" help:"Most changes kept."`
 	HistorySize         Size          `default:"1GiB" help:"Most bytes of changes kept."`
+}
+
+// complete fills in the defaults that depend on other things.
+func (l *Limits) complete() error {
+	// An entry must come back in one request, with controls and what the server has added, and a value in one line of LDIF.
+	const mostSlack, mostInLDIF = 16 << 10, 47 << 20
+	fitting := min(l.MaxMessage-min(l.MaxMessage/8, mostSlack), mostInLDIF)
+	l.MaxEntrySize = cmp.Or(l.MaxEntrySize, &fitting)
+	if l.MaxMemory == nil {
+		l.MaxMemory = new(Size(memory.Available()))
+	}
+	switch {
+	case *l.MaxEntrySize <= 0 || *l.MaxEntrySize > fitting:
+		return fmt.Errorf("--max-entry-size must be from 1 to %d, so that an import can bring each entry back within --max-message", fitting)
+	case *l.MaxMemory <= 0:
+		return errors.New("--max-memory must be above 0")
+	}
+	return nil
 }
 
 // Size is a number of bytes. As text it may have a unit, as in 16MiB.
@@ -142,5 +167,5 @@ func (c *Config) complete() error {
 	if c.Logger == nil {
 		c.Logger = slog.Default()
 	}
-	return nil
+	return c.Limits.complete()
 }

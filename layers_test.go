@@ -12,7 +12,7 @@ import (
 // layers below its own.
 var layers = [][]string{
 	{"result", "internal/ber", "internal/memo", "internal/datagram", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/password", "internal/kerberos", "internal/startorder", "internal/outfile", "internal/haproxy", "internal/version"},
-	{"schema", "internal/certificates"},
+	{"schema", "internal/certificates", "internal/memory"},
 	{"internal/policy"},
 	{"ldif", "internal/needs", "internal/estate", "internal/ldapwire", "internal/store", "internal/tree", "internal/probe"},
 	{"internal/access", "internal/consensus", "internal/configformat", "internal/foreign", "internal/render"},

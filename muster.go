@@ -110,6 +110,8 @@ func openDirectory(config *Config) (*directory.Directory, error) {
 
 		ServerID: config.ServerID, MaxDNLength: int(config.MaxDNLength), Logger: config.Logger, ExpiryGuard: float64(config.ExpiryGuard),
 		HistoryAge: config.HistoryAge, HistoryChanges: config.HistoryChanges, HistoryBytes: int64(config.HistorySize),
+		MaxEntrySize: int64(*config.MaxEntrySize), MaxMemory: int64(*config.MaxMemory),
+		MaxAccountEntries: config.MaxAccountEntries, MaxAccountBytes: int64(config.MaxAccountBytes),
 	})
 }
 

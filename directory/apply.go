@@ -70,7 +70,7 @@ func (d *Directory) Apply(ctx context.Context, who Identity, updates ...Update) 
 		return Outcome{}, access.ErrAnonymous
 	}
 	if d.member.leads() {
-		if outcome, err := d.apply(ctx, who, updates); !errors.Is(err, consensus.ErrNotLeader) {
+		if outcome, err := d.applyInMemory(ctx, who, updates); !errors.Is(err, consensus.ErrNotLeader) {
 			return outcome, err
 		}
 	}

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -69,7 +70,7 @@ func (b *batch) evaluate(commands []*command) (err error) {
 			c.err = c.evaluate(tx)
 		}
 		if c.err == nil {
-			c.err = b.directory.member.checkShared(tx.changes)
+			c.err = cmp.Or(b.directory.member.checkShared(tx.changes), tx.checkQuotas())
 		}
 		if c.err != nil {
 			tx.undo()

@@ -34,10 +34,13 @@ func (tx *transaction) propagate() *tree.Cycle {
 	return tx.derive(net)
 }
 
-// netChanges returns one change for each entry that has had some since the last propagation.
-func (tx *transaction) netChanges() (net []tree.Change) {
-	positions := map[uint64]int{}
-	for _, c := range tx.changes[tx.propagated:] {
+// netChanges are those since the last propagation.
+func (tx *transaction) netChanges() []tree.Change { return netOf(tx.changes[tx.propagated:]) }
+
+// netOf returns one change for each entry.
+func netOf(changes []change) (net []tree.Change) {
+	positions := make(map[uint64]int, len(changes))
+	for _, c := range changes {
 		if i, seen := positions[c.id()]; seen {
 			net[i].After = c.after
 		} else {
@@ -83,6 +86,9 @@ func (d *deriver) Rewrite(node *tree.Node, draft *schema.Draft) *tree.Node {
 	i, changed := d.latest[node.ID]
 	if !changed {
 		d.latest[node.ID] = len(d.changes)
+		// The entry keeps its modifiersName, and so counts for the same account.
+		defer func(author Identity) { d.author = author }(d.author)
+		d.author = Identity{}
 		return d.put(node, draft)
 	}
 	after := &tree.Node{Entry: draft.Entry(), ID: node.ID}

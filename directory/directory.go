@@ -11,12 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/lease"
+	"example.com/muster/internal/memory"
 	"example.com/muster/internal/password"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
@@ -42,6 +44,8 @@ type Config struct {
 	// ServerID goes into CSNs.
 	ServerID    int
 	MaxDNLength int
+	// These are optional: the most bytes of an entry, entries and bytes of an account, and bytes of memory.
+	MaxEntrySize, MaxAccountEntries, MaxAccountBytes, MaxMemory int64
 	// The log keeps the changes that are within all three bounds.
 	HistoryAge                   time.Duration
 	HistoryChanges, HistoryBytes int64
@@ -96,6 +100,10 @@ type Directory struct {
 	commits, commitTime, failedCommits, renewals, expiries atomic.Uint64
 
 	backups atomic.Int32 // those that are open
+
+	memory *memory.Budget
+	// deleting lets one subtree at a time go in parts.
+	deleting sync.Mutex
 }
 
 // Open locks the data directory and settles the schema and the suffix. It does
@@ -116,6 +124,7 @@ func Open(config Config) (*Directory, error) {
 	d.Define(overtakeProcedure, restampSuffix)
 	d.Define(acceptProcedure, acceptRefresh)
 	d.guard = lease.NewGuard(d.leases, config.ExpiryGuard)
+	d.memory = memory.NewBudget(cmp.Or(config.MaxMemory, math.MaxInt64), d.storedMemory)
 	d.close = sync.OnceValue(d.shutDown)
 	if err := d.settle(); err != nil {
 		return nil, errors.Join(err, st.Close())

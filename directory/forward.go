@@ -128,13 +128,13 @@ func (m *member) serve(ctx context.Context, r *consensus.Request, answer *consen
 	case r.Script != nil:
 		err = m.transact(ctx, who, func(t Transaction) error { return t.replay(r.Script) })
 	case r.Procedure != "":
-		answer.Result, err = m.call(ctx, who, r.Procedure, r.Argument)
+		answer.Result, err = m.callInMemory(ctx, who, r.Procedure, r.Argument)
 	case r.Updates != nil:
 		updates := make([]Update, len(r.Updates))
 		for i, u := range r.Updates {
 			updates[i] = updateOf(u)
 		}
-		outcome, err = m.apply(ctx, who, updates)
+		outcome, err = m.applyInMemory(ctx, who, updates)
 	default:
 		err = m.confirm()
 	}

@@ -57,13 +57,14 @@ func (tx *transaction) admit(before *tree.Node, draft *schema.Draft, arriving bo
 	if err := draft.Check(); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkCredentials(tx.tree, draft), checkReaders(tx.tree, draft)); err != nil {
+	if err := cmp.Or(checkCredentials(tx.tree, draft), checkReaders(tx.tree, draft), checkQuotaValues(tx.tree, draft)); err != nil {
 		return err
 	}
 	if err := tx.directory.rules.Admit(tx.tree, draft, arriving); err != nil {
 		return err
 	}
 	tx.directory.rules.Derive(tx.tree, before, draft)
+	tx.admitted = true
 	return nil
 }
 

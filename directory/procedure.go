@@ -32,7 +32,7 @@ func (d *Directory) Call(ctx context.Context, who Identity, name string, argumen
 		return nil, err
 	}
 	if d.member.leads() {
-		if outcome, err := d.call(ctx, who, name, argument); !errors.Is(err, consensus.ErrNotLeader) {
+		if outcome, err := d.callInMemory(ctx, who, name, argument); !errors.Is(err, consensus.ErrNotLeader) {
 			return outcome, err
 		}
 	}

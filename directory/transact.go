@@ -24,7 +24,7 @@ type Transaction struct {
 // Transact is Apply for updates that depend on what is there. All writes wait
 // while work runs, so it must be quick and must not wait for the Directory.
 // It has to return any error of Transaction.Apply; an error undoes everything.
-// In a cluster it may run more than once, and only its last run counts.
+// In a cluster, or near the memory limit, it may run more than once, and only its last run counts.
 func (d *Directory) Transact(ctx context.Context, who Identity, work func(Transaction) error) error {
 	if _, err := d.ready(); err != nil {
 		return err
@@ -38,8 +38,10 @@ func (d *Directory) Transact(ctx context.Context, who Identity, work func(Transa
 }
 
 func (d *Directory) transact(ctx context.Context, who Identity, work func(Transaction) error) error {
-	_, err := d.submit(ctx, who, func(tx *transaction) error { return Transaction{tx: tx}.run(work) })
-	return err
+	return d.memory.Try(func() error {
+		_, err := d.submit(ctx, who, func(tx *transaction) error { return Transaction{tx: tx}.run(work) })
+		return err
+	})
 }
 
 func (t Transaction) run(work func(Transaction) error) error {

@@ -28,6 +28,8 @@ type transaction struct {
 	// propagated counts the changes whose consequences have been derived.
 	propagated int
 	affectsDNS bool
+	// admitted is set once a draft has been held to the rules, which the server's own writes are not.
+	admitted bool
 	// replicating keeps the authors and times that entries bring.
 	replicating bool
 	// deletedClosures holds by key the entries with a musterReader that it has deleted.

@@ -14,7 +14,7 @@ func (c *connection) bind(op *operation) (err error) {
 	c.running.Wait()
 	var who directory.Identity
 	c.who.Store(&directory.Identity{})
-	c.transaction = nil
+	c.dropTransaction()
 	c.pages.clear()
 	request, exchange := op.Bind, c.kerberos
 	c.kerberos = nil

@@ -67,6 +67,7 @@ func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
 	defer s.sessions.add(c, socket)()
 	defer c.pages.clear()
 	defer c.endDownload()
+	defer c.dropTransaction()
 	defer cancel(errAbandoned)
 	if secure, ok := socket.(*tls.Conn); ok && c.handshake(secure) != nil {
 		return

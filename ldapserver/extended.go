@@ -29,6 +29,7 @@ var extensions = map[string]extension{
 	ldapwire.NodeOID:             {serve: (*operation).manageNode},
 	ldapwire.NamedOID:            {serve: (*operation).findNamed},
 	ldapwire.PurgeOID:            {serve: (*operation).purgeHistory},
+	ldapwire.QuotaOID:            {serve: (*operation).reportQuotas},
 	ldapwire.ProofOID:            {serve: (*operation).prove, ordered: true},
 	ldapwire.BackupOID:           {serve: (*operation).sendBackup, ordered: true},
 	ldapwire.StartTLSOID:         {serve: (*operation).startTLS, ordered: true, valueless: true},

@@ -1,6 +1,7 @@
 package ldapserver
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -10,8 +11,11 @@ import (
 
 	"example.com/muster/internal/ber"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/memory"
 	"example.com/muster/result"
 )
+
+var errSkipped = errors.New("the request was refused unread, and the next may follow")
 
 // readMessage returns the content of the next LDAPMessage. A connection may
 // idle for ever between messages, but not inside one.
@@ -35,6 +39,10 @@ func (c *connection) readMessage() (string, error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return "", result.Errorf(result.AdminLimitExceeded, "the request was not complete within %s (--io-timeout)", c.config.IOTimeout)
 	}
+	if errors.Is(err, errSkipped) {
+		_ = c.socket.SetReadDeadline(time.Time{}) // as above
+		return c.readMessage()
+	}
 	return content, errors.Join(err, c.socket.SetReadDeadline(time.Time{}))
 }
 
@@ -52,8 +60,18 @@ func (c *connection) readSlowly() (string, error) {
 			"the request has %d bytes, and the limit is %d (%s)", length, limit, flag))
 	}
 	// Memory follows the bytes that arrive, not the length that is claimed.
+	const workPerByte = 2 // while the content grows
+	reservation := c.directory.Memory().Reserve()
+	defer reservation.Release()
 	var content strings.Builder
-	_, err = io.CopyBuffer(&content, io.LimitReader(c.in, int64(length)), make([]byte, min(length+1, 4096)))
+	rest := io.LimitReader(c.in, int64(length))
+	_, err = io.CopyBuffer(&content, reservation.Reading(rest, workPerByte), make([]byte, min(length+1, 4096)))
+	if errors.Is(err, memory.ErrFull) {
+		c.spoilTransaction(err) // it may be one of its updates
+		c.refuseFromStart(content.String(), err)
+		_, err = io.Copy(io.Discard, rest)
+		return "", cmp.Or(err, errSkipped)
+	}
 	if err == nil && content.Len() < length {
 		err = io.ErrUnexpectedEOF
 	}
@@ -81,12 +99,16 @@ func (c *connection) readHeader() (length int, err error) {
 // their users an operation's result but not a notice of disconnection.
 func (c *connection) refuseUnread(reason error) error {
 	start, _ := c.in.Peek(c.in.Buffered())
-	if id, kind := ldapwire.Identify(string(start)); kind.HasResponse() {
+	c.refuseFromStart(string(start), reason)
+	return reason
+}
+
+func (c *connection) refuseFromStart(start string, reason error) {
+	if id, kind := ldapwire.Identify(start); kind.HasResponse() {
 		op := c.newOperation()
 		op.ID, op.Kind = id, kind
 		op.finish(reason)
 	}
-	return reason
 }
 
 // leaveTimeout bounds takeLeave.

@@ -7,6 +7,7 @@ import (
 	"example.com/muster/directory"
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/memory"
 	"example.com/muster/result"
 )
 
@@ -17,6 +18,7 @@ type transaction struct {
 	updates    []directory.Update
 	messageIDs []int32
 	size       int
+	memory     memory.Reservation
 	// spoiled is why the transaction can no longer commit.
 	spoiled error
 }
@@ -28,7 +30,7 @@ func (op *operation) startTransaction() error {
 	case c.transaction != nil:
 		return result.Errorf(result.Busy, "the connection has a transaction open already")
 	default:
-		c.transaction = &transaction{id: strconv.Itoa(int(op.ID))}
+		c.transaction = &transaction{id: strconv.Itoa(int(op.ID)), memory: c.directory.Memory().Reserve()}
 		op.response.Value = &c.transaction.id
 		return nil
 	}
@@ -48,8 +50,14 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 		return err
 	}
 	update, err := op.readUpdate()
-	if t.size += size; t.size > c.config.MaxTransaction {
-		err = result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction)", c.config.MaxTransaction)
+	t.size += size
+	switch {
+	case t.size > c.config.MaxTransaction:
+		err = c.transactionTooLarge()
+	case err == nil && t.spoiled != nil:
+		err = t.spoiled
+	case err == nil:
+		err = c.directory.Reserve(&t.memory, op.who, update)
 	}
 	if err != nil {
 		c.spoilTransaction(err)
@@ -59,11 +67,22 @@ func (c *connection) deferUpdate(op *operation, size int) error {
 	return nil
 }
 
+func (c *connection) transactionTooLarge() error {
+	return result.Errorf(result.AdminLimitExceeded, "the transaction is larger than the limit of %d bytes (--max-transaction): %s", c.config.MaxTransaction, memory.Advice)
+}
+
+// dropTransaction ends the open one, if any, and frees its memory.
+func (c *connection) dropTransaction() {
+	c.spoilTransaction(errAbandoned)
+	c.transaction = nil
+}
+
 // spoilTransaction follows the refusal of an update: a client that does not
 // wait for each answer must not commit the rest.
 func (c *connection) spoilTransaction(reason error) {
 	if t := c.transaction; t != nil {
 		t.spoiled, t.updates, t.messageIDs = reason, nil, nil
+		t.memory.Release()
 	}
 }
 
@@ -76,12 +95,14 @@ func (op *operation) endTransaction() error {
 	if err != nil {
 		return err
 	}
-	if op.conn.transaction = nil; !commit {
+	defer op.conn.dropTransaction()
+	if !commit {
 		return nil
 	}
 	if t.spoiled != nil {
 		return t.spoiled
 	}
+	op.ctx = memory.WithReservation(op.ctx, &t.memory)
 	outcome, err := op.apply(t.updates...)
 	if failed, ok := errors.AsType[*directory.UpdateError](err); ok {
 		op.response.Value = new(ldapwire.FailedTransactionResponse(t.messageIDs[failed.Index]))

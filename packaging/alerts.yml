@@ -13,6 +13,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot store writes. Is its disk full?"
+      - alert: MusterMemoryNearlyFull
+        expr: muster_memory_used_bytes > 0.4 * muster_memory_limit_bytes
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The data of {{ $labels.instance }} nears half of its memory limit, where growth is refused."
+      - alert: MusterRefusesForMemory
+        expr: increase(muster_memory_refusals_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses writes for want of memory. Delete entries, or give it more."
       - alert: MusterSlowDisk
         expr: rate(muster_commit_seconds_total[5m]) / rate(muster_commits_total[5m]) > 0.1
         for: 10m

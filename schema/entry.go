@@ -283,6 +283,15 @@ func (v Values) without(other Values) (left []string) {
 	return Values{ours}.Slice()
 }
 
+// User returns the entry without its operational attributes.
+func (e Entry) User() Entry { return Entry{DN: e.DN, user: e.user} }
+
+// Operational returns the entry with only those.
+func (e Entry) Operational() Entry { return Entry{DN: e.DN, operational: e.operational} }
+
+// UserSize returns the bytes of the name and of the user attributes, as LDAP encodes them.
+func (e Entry) UserSize() int { return len(e.DN.text) + len(e.user) }
+
 // BERSize returns how much AppendBER appends.
 func (e Entry) BERSize() int {
 	return ber.Size(len(e.DN.text)) + ber.Size(len(e.user)+len(e.operational))

@@ -34,6 +34,24 @@ type Operation struct {
 	NewSuperior  *string
 }
 
+// Size counts the operation's values, and their bytes with those of its names.
+func (o Operation) Size() (values, bytes int64) {
+	bytes = int64(len(o.DN))
+	count := func(a Attribute) {
+		values, bytes = values+int64(len(a.Values)), bytes+int64(len(a.Name))
+		for _, value := range a.Values {
+			bytes += int64(len(value))
+		}
+	}
+	for _, a := range o.Attributes {
+		count(a)
+	}
+	for _, m := range o.Modifications {
+		count(m.Attribute)
+	}
+	return values, bytes
+}
+
 // ModificationKind says what a Modification does. Its values are LDAP's.
 type ModificationKind int
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -87,7 +88,7 @@ func (r *Rights) checkAttributes(touched Attributes, asOwner bool) error {
 	if name := touched.first(credentials...); name != "" {
 		return r.deny("write %s: only admins do", name)
 	}
-	if name := touched.first(grants...); name != "" && !asOwner {
+	if name := cmp.Or(touched.first(grants...), touched.first(policy.QuotaAttributes[:]...)); name != "" && !asOwner {
 		return r.deny("write %s: only owners do", name)
 	}
 	return nil
@@ -163,6 +164,8 @@ func (r *Rights) CheckModify(node *tree.Node, touched Attributes) error {
 		return err
 	case touched.first("uid") != "" && (r.tree.IsAccount(node) || node.DN.Parent().Equal(r.tree.Accounts)):
 		return r.deny("change the uid of %s: certificates and keys are matched by it", node.DN)
+	case touched.first(policy.ImposedQuota) != "" && !r.owns(node.DN.Parent()):
+		return r.deny("write the %s of %s: that takes musterOwner above it", policy.ImposedQuota, node.DN)
 	case touched.first(memberships...) != "":
 		err = r.checkUnprivileged(node.DN)
 	}

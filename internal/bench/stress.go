@@ -12,7 +12,7 @@ type stress struct {
 	run  func(*trial) error
 }
 
-var stresses = slices.Concat(writeStresses, historyStresses, connectionStresses, registryStresses)
+var stresses = slices.Concat(writeStresses, historyStresses, connectionStresses, registryStresses, quotaStresses)
 
 const (
 	// memoryCap is the most that a server under stress may allocate.

@@ -46,6 +46,7 @@ type commands struct {
 	Revoke     revokeCommand     `cmd:"" help:"Take a right away."`
 	Close      closeCommand      `cmd:"" help:"Close a service or namespace to all but its readers, or make a document private again."`
 	Open       openCommand       `cmd:"" help:"Open what was closed, or publish a document."`
+	Quota      quotaCommand      `cmd:"" help:"Show what a namespace or an account uses, and set a namespace's limits."`
 	DNSSEC     dnssecCommand     `cmd:"" name:"dnssec" help:"Show what validators need to trust the zone."`
 	Schema     schemaCommand     `cmd:"" help:"Print Muster's schema, for another LDAP server."`
 	Cluster    clusterCommand    `cmd:"" help:"Show a cluster, and change its nodes."`

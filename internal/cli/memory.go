@@ -2,10 +2,14 @@ package cli
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"example.com/muster"
+	"example.com/muster/internal/memory"
 )
 
 // Nearly all of the heap is the tree, which lasts. So Go's rule of letting the
@@ -22,18 +26,41 @@ const (
 )
 
 // pacer sets the collector's pace, unless GOGC does.
-type pacer struct{ off bool }
+type pacer struct {
+	off bool
+	// limit is the server's memory, and bounded what the collector was last told.
+	limit   uint64
+	bounded int64
+}
 
-func startPacer() pacer {
-	p := pacer{off: os.Getenv("GOGC") != ""}
+// startPacer takes --max-memory, which may be nil.
+func startPacer(limit *muster.Size) pacer {
+	if limit == nil {
+		limit = new(muster.Size(memory.Available()))
+	}
+	p := pacer{off: os.Getenv("GOGC") != "", limit: uint64(*limit)}
+	p.bound(0)
 	if !p.off {
 		debug.SetGCPercent(startingPercent)
 	}
 	return p
 }
 
+// bound has the collector work harder near the limit, unless GOMEMLIMIT does. With
+// more data than the limit, as --max-memory may be set, it would work all the time in vain.
+func (p *pacer) bound(live uint64) {
+	wanted := int64(p.limit / 100 * memory.CollectorShare)
+	if live+leastHeadroom > p.limit {
+		wanted = math.MaxInt64
+	}
+	if os.Getenv("GOMEMLIMIT") == "" && p.bounded != wanted {
+		p.bounded = wanted
+		debug.SetMemoryLimit(wanted) // which stops the world
+	}
+}
+
 // settle keeps the pace in step with the load until ctx ends.
-func (p pacer) settle(ctx context.Context) {
+func (p *pacer) settle(ctx context.Context) {
 	if p.off {
 		return
 	}
@@ -45,6 +72,7 @@ func (p pacer) settle(ctx context.Context) {
 	for ticks := time.Tick(time.Second / ticksPerSecond); ctx.Err() == nil; <-ticks {
 		before := samples[1].Value.Uint64()
 		metrics.Read(samples)
+		p.bound(samples[0].Value.Uint64())
 		// The rate falls slowly, so that a pause in the load brings no collection.
 		rate = max(rate*7/8, (samples[1].Value.Uint64()-before)*ticksPerSecond)
 		if wanted := percentFor(samples[0].Value.Uint64(), rate); wanted > percent*5/4 || wanted < percent*4/5 {

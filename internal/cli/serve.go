@@ -46,7 +46,7 @@ func (s *serveCommand) Run(c *console) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 
-	collector := startPacer()
+	collector := startPacer(s.MaxMemory)
 	server, err := muster.Start(c.ctx, s.Config)
 	if err != nil {
 		if c.ctx.Err() != nil {

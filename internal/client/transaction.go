@@ -24,6 +24,9 @@ func (e *RecordError) Unwrap() error { return e.Err }
 // Commit applies all the records or none, in a transaction (RFC 5805). It
 // calls sent after each. Nothing else may use the connection meanwhile.
 func (c *Conn) Commit(records []ldif.Record, sent func()) error {
+	if err := c.checkRoom(records); err != nil {
+		return err
+	}
 	started, err := c.Extended(ldap.NewExtendedRequest(ldapwire.StartTransactionOID, nil))
 	if err != nil {
 		return Explain(err)

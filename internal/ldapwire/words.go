@@ -26,6 +26,9 @@ const (
 	ProofOID = "2.25.76924307862682362198165508470169258123.3.6"
 	// ReplicaOID takes the verb accept, and answers with the figures of the held refresh in JSON.
 	ReplicaOID = "2.25.76924307862682362198165508470169258123.3.7"
+	// QuotaOID takes subtree or account with a DN, and answers with the limits in JSON; or room
+	// with the number of entries, values and bytes, and refuses if so many adds would not fit.
+	QuotaOID = "2.25.76924307862682362198165508470169258123.3.8"
 )
 
 // KeepOldOID is the control of a password change whose value, a duration such as

@@ -8,6 +8,7 @@ import (
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/policy"
 	"example.com/muster/ldif"
 	"example.com/muster/registry"
 	"example.com/muster/schema"
@@ -102,9 +103,10 @@ func (p *planner) difference(stored storedEntry, wanted schema.Entry) (steps []s
 		kept := wanted.Values(attribute.Name).Slice()
 		switch name := attribute.Name; {
 		case name == "entryCSN" || name == "creatorsName" || !registry.IsDeclared(name) || name == "musterWithheld" || name == "musterReader" && keepsReaders:
+		case slices.Contains(policy.QuotaAttributes[:], name) && !wanted.Has(name): // nor does any lift a quota by omission
 		case isSecret(p.schema, name): // a file under version control has none, and must not wipe them
 		case name == "objectClass":
-			if kept = append(kept, "musterWithholding", "musterRotation"); keepsReaders {
+			if kept = append(kept, "musterWithholding", "musterRotation", policy.QuotaClass); keepsReaders {
 				kept = append(kept, "musterAccess")
 			}
 			fallthrough

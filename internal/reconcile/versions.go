@@ -10,6 +10,7 @@ import (
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/policy"
 	"example.com/muster/ldif"
 	"example.com/muster/registry"
 	"example.com/muster/schema"
@@ -59,13 +60,13 @@ func Revert(s *schema.Schema, present, last, past *ldap.Entry) (Plan, error) {
 	return plan, nil
 }
 
-var rights = []string{"musterOwner", "musterRegistrar", "musterReader", "musterWithheld"}
+var rights = []string{"musterOwner", "musterRegistrar", "musterReader", "musterWithheld", policy.ImposedQuota, policy.OwnQuota}
 
 // withRightsOf keeps a revert from opening what has been closed since, or bringing back a revoked right.
 func withRightsOf(last, past *ldap.Entry) *ldap.Entry {
 	classes := without(past.GetAttributeValues("objectClass"), []string{"musterWithholding", "musterRotation"})
 	for _, class := range last.GetAttributeValues("objectClass") {
-		if (class == "musterAccess" || class == "musterWithholding" || class == "musterRotation") && !slices.Contains(classes, class) {
+		if (class == "musterAccess" || class == "musterWithholding" || class == "musterRotation" || class == policy.QuotaClass) && !slices.Contains(classes, class) {
 			classes = append(classes, class)
 		}
 	}

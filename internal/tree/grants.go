@@ -158,7 +158,7 @@ func (t *Tree) Circle(dn schema.DN) map[string]bool {
 }
 
 // onPath appends what an index holds for dn and its ancestors, from the top.
-func onPath[V *Node | Managers](dst []V, index *btree.Map[string, V], t *Tree, dn schema.DN) []V {
+func onPath[V *Node | *Limited | Managers](dst []V, index *btree.Map[string, V], t *Tree, dn schema.DN) []V {
 	key := dn.Key()
 	if index.Len() <= 4 { // as in most trees
 		for i := range index.Len() {

@@ -60,6 +60,7 @@ type Tree struct {
 	byID     *btree.Map[uint64, *Node]
 	postings *postings // nil until IndexValues
 	grants   grants
+	tallies  tallies
 	flawed   *btree.Map[string, *Node]
 }
 
@@ -69,7 +70,7 @@ func New(s *schema.Schema, layout *Layout, index Index) *Tree {
 	return &Tree{
 		Schema: s, Layout: layout, Index: index,
 		byKey: btree.NewMap[string, *Node](degree), byID: btree.NewMap[uint64, *Node](degree),
-		grants: newGrants(), flawed: btree.NewMap[string, *Node](degree),
+		grants: newGrants(), tallies: newTallies(), flawed: btree.NewMap[string, *Node](degree),
 	}
 }
 
@@ -108,6 +109,7 @@ func (t *Tree) Scratch() *Tree {
 	clone := *t
 	clone.Index, clone.byKey, clone.byID, clone.postings = t.Index.Clone(), Fork(t.byKey), Fork(t.byID), nil
 	clone.grants, clone.flawed = t.grants.clone(), Fork(t.flawed)
+	clone.tallies = t.tallies.clone()
 	return &clone
 }
 
@@ -167,6 +169,7 @@ func (t *Tree) Swap(before, after *Node) bool {
 		t.postings.update(id, removed, added)
 	}
 	t.grants.update(t, before, after, removed, added)
+	t.tallies.update(t, before, after)
 	t.trackFlaw(before, after)
 	return t.Index.Update(t, before, after)
 }

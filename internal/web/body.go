@@ -1,14 +1,18 @@
 package web
 
 import (
+	"cmp"
 	"compress/gzip"
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"example.com/muster/internal/memory"
 	"example.com/muster/internal/textfile"
 	"example.com/muster/result"
 )
@@ -23,7 +27,7 @@ func parameters(r *http.Request) (url.Values, error) {
 }
 
 // readBody obeys Content-Encoding. The limit holds for what the body unpacks to.
-func readBody(r *http.Request, limit int) (body []byte, err error) {
+func (c Config) readBody(r *http.Request, limit int) (body []byte, err error) {
 	in := io.Reader(r.Body)
 	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
 	case "", "identity":
@@ -32,8 +36,14 @@ func readBody(r *http.Request, limit int) (body []byte, err error) {
 	default:
 		return nil, result.Errorf(result.ProtocolError, "Content-Encoding: %.40q is neither gzip nor identity", encoding)
 	}
+	const workPerByte = 8 // for the body and what is parsed from it
+	reservation := c.Directory.Memory().Reserve()
 	if err == nil {
-		body, err = io.ReadAll(io.LimitReader(textfile.NewReader(in), int64(limit)+1))
+		body, err = io.ReadAll(reservation.Reading(io.LimitReader(textfile.NewReader(in), int64(limit)+1), workPerByte))
+	}
+	context.AfterFunc(r.Context(), reservation.Release)
+	if errors.Is(err, memory.ErrFull) {
+		return nil, cmp.Or(discardBody(r), err)
 	}
 	if err != nil {
 		return nil, result.Errorf(result.ProtocolError, "cannot read the body: %v", err)

@@ -85,7 +85,7 @@ func (g registration) put() (status int, err error) {
 }
 
 func (g registration) readRecord() (record *foreign.Import, isLeased bool, err error) {
-	body, err := readBody(g.r, g.MaxBody)
+	body, err := g.readBody(g.r, g.MaxBody)
 	if err != nil {
 		return nil, false, err
 	}

@@ -11,6 +11,7 @@ import (
 	"example.com/muster/directory"
 	"example.com/muster/dnsserver"
 	"example.com/muster/internal/certificates"
+	"example.com/muster/internal/memory"
 	"example.com/muster/internal/version"
 	"example.com/muster/ldapserver"
 	"example.com/muster/registry"
@@ -113,6 +114,10 @@ func emitDirectory(emit emitter, dir *directory.Directory) {
 	emit.counter("commits_total", "Batches of writes made durable.", stats.Commits)
 	emit.total("commit_seconds_total", "Time spent storing those batches.", stats.CommitTime.Seconds())
 	emit.gauge("store_bytes", "The size of the store's file.", float64(stats.StoreSize))
+	emit.gauge("memory_limit_bytes", "The memory limit, half of which the data may take.", float64(dir.Memory().Limit()))
+	emit.gauge("memory_used_bytes", "The memory that the last collection found in use.", float64(memory.Used()))
+	emit.gauge("memory_reserved_bytes", "The memory set aside for open transactions and large writes.", float64(dir.Memory().Reserved()))
+	emit.counter("memory_refusals_total", "Writes that did not fit in memory.", dir.Memory().Refusals())
 	emit.counter("commit_failures_total", "Batches that could not be stored.", stats.FailedCommits)
 	emit.counter("lease_renewals_total", "Leases renewed by the refresh operation.", stats.Renewals)
 	emit.counter("lease_expiries_total", "Leases that ended.", stats.Expiries)

@@ -71,7 +71,7 @@ func (c Config) putting(kind nodes.Kind) nodeRoute {
 }
 
 func (c Config) submit(r *http.Request, caller nodes.Caller, kind nodes.Kind, node string) (receipt nodes.Receipt, err error) {
-	body, err := readBody(r, c.MaxBody)
+	body, err := c.readBody(r, c.MaxBody)
 	if err != nil {
 		return receipt, err
 	}

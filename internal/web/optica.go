@@ -19,7 +19,7 @@ func (c Config) takeReport(w http.ResponseWriter, r *http.Request, caller nodes.
 	if caller.Certificate == "" && caller.Who.DN().IsRoot() { // before a stranger's body is read
 		return result.Errorf(result.StrongerAuthRequired, "a report needs a client certificate or a password")
 	}
-	body, err := readBody(r, c.MaxBody)
+	body, err := c.readBody(r, c.MaxBody)
 	if err == nil {
 		err = c.Nodes.Report(r.Context(), caller, body)
 	}

@@ -69,7 +69,7 @@ func (c Config) queryResources(w http.ResponseWriter, r *http.Request, caller no
 	}
 	if r.Method == http.MethodPost {
 		var fields map[string]json.RawMessage
-		body, err := readBody(r, http.DefaultMaxHeaderBytes)
+		body, err := c.readBody(r, http.DefaultMaxHeaderBytes)
 		if err != nil {
 			return err
 		}

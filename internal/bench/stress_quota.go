@@ -1,0 +1,189 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/muster/internal/ber"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/schema"
+)
+
+var quotaStresses = []stress{
+	{"hoarder", hoarder}, {"bigtransaction", bigTransaction},
+	{"fullinstances", func(t *trial) error { return fillMemory(t, 0) }},
+	{"fulldocuments", func(t *trial) error { return fillMemory(t, 4<<20) }},
+}
+
+const hoardDN = "cn=hoard," + servicesDN
+
+// startWithHoard returns a server with an empty service in which the client registers, and the admin's connection.
+func (t *trial) startWithHoard(flags ...string) (*server, *ldapConn, error) {
+	s, err := t.start(flags...)
+	if err != nil {
+		return nil, nil, err
+	}
+	admin, err := dialLDAP(s.ldap, adminDN)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, admin, cmp.Or(admin.do(addRequest(clientDN, attribute{"objectClass", "musterAccount"}, attribute{"userPassword", password})),
+		admin.do(addRequest(hoardDN, attribute{"objectClass", "musterService"}, attribute{"musterRegistrar", clientDN})))
+}
+
+// hoarded returns the add of an instance, with a description unless that is empty.
+func hoarded(i int, description string, controls ...string) []byte {
+	name := fmt.Sprint("i", i)
+	attributes := instanceAttributes(name, i/perService%maxServices, i%perService)
+	if description != "" {
+		attributes = append(attributes, attribute{"description", description})
+	}
+	var list []string
+	for _, a := range attributes {
+		list = append(list, a.encode())
+	}
+	return request(ldapwire.Add, text("cn="+name+","+hoardDN)+element(ber.Sequence, list...), controls...)
+}
+
+// limitIn returns the flag that a refusal names, or else the error.
+func limitIn(err error) (string, error) {
+	for _, flag := range []string{"--max-memory", "--max-account-bytes", "--max-transaction"} {
+		if err != nil && strings.Contains(err.Error(), flag) {
+			return flag, nil
+		}
+	}
+	return "", err
+}
+
+func timed(work func() error) (time.Duration, error) {
+	began := time.Now()
+	err := work()
+	return time.Since(began), err
+}
+
+func hoarder(t *trial) error {
+	s, admin, err := t.startWithHoard()
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	conn, err := dialLDAP(s.ldap, clientDN)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	description, count, accepted, refuser := strings.Repeat("x", 4<<20), t.sized(599), 0, "nothing"
+	var slowest time.Duration
+	for i := range count {
+		add := hoarded(i, description)
+		took, err := timed(func() error { return conn.do(add) })
+		if err == nil {
+			accepted++
+			continue
+		}
+		if refuser, err = limitIn(err); err != nil {
+			return err
+		}
+		slowest = max(slowest, took)
+	}
+	filled := s.peak()
+	if err := cmp.Or(admin.do(hoarded(count, "")), admin.do(deleteTreeRequest(hoardDN))); err != nil {
+		return err
+	}
+	t.note("of %d instances of 4 MiB, %d are accepted; %s refuses the rest, each within %s; peak %.0f MB, and %.0f MB when they are deleted at once",
+		count, accepted, refuser, brief(slowest), filled, s.peak())
+	return nil
+}
+
+// transact adds the instances from first on in one transaction, and returns how many were taken before a refusal.
+func transact(conn *ldapConn, first, count int, description string) (sent int, err error) {
+	const id = "1" // that of the message which starts it
+	if err := conn.do(request(ldapwire.Extended, element(ber.Context, ldapwire.StartTransactionOID))); err != nil {
+		return 0, err
+	}
+	control := element(ber.Sequence, text(ldapwire.TransactionSpecOID), truth(true), text(id))
+	for err == nil && sent < count {
+		if err = conn.do(hoarded(first+sent, description, control)); err == nil {
+			sent++
+		}
+	}
+	end := request(ldapwire.Extended, element(ber.Context, ldapwire.EndTransactionOID)+element(ber.Context|1, element(ber.Sequence, text(id))))
+	return sent, cmp.Or(err, conn.do(end))
+}
+
+// bigTransaction follows a refusal with the largest that the limit promises to take.
+func bigTransaction(t *trial) error {
+	s, admin, err := t.startWithHoard()
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	count, began := t.sized(800_000), time.Now()
+	sent, refusal := transact(admin, 0, count, "")
+	flag, err := limitIn(refusal)
+	if err != nil {
+		return err
+	}
+	if refusal != nil {
+		t.note("a transaction of %d instances is refused by %s at update %d, after %s; peak %.0f MB", count, flag, sent+1, brief(time.Since(began)), s.peak())
+		count, began = sent*95/100, time.Now()
+		if _, err := transact(admin, 0, count, ""); err != nil {
+			return err
+		}
+	}
+	t.note("a transaction of %d instances takes %s; peak %.0f MB", count, brief(time.Since(began)), s.peak())
+	return nil
+}
+
+// fillMemory has a tenth of the cap as its limit, and at ten times the size the cap itself.
+func fillMemory(t *trial, size int) error {
+	const least = 24 << 20
+	limit := min(max(t.sized(memoryCap/10), least), memoryCap)
+	s, admin, err := t.startWithHoard("--max-memory", fmt.Sprint(limit))
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	const leased = "cn=leased," + hoardDN
+	if err := admin.do(registration("leased", hoardDN, 0, 3600)); err != nil {
+		return err
+	}
+	description, count := strings.Repeat("x", min(size, limit/100)), 0
+	for step := max(1, limit/400/max(size, 2000)); step > 0; {
+		_, refusal := transact(admin, count, step, description)
+		if _, err := limitIn(refusal); err != nil {
+			return err
+		}
+		if refusal == nil {
+			count += step
+		} else {
+			step /= 8
+		}
+	}
+	filled := s.peak()
+	var refusing, renewing []float64
+	for i := range 21 {
+		add := hoarded(count, description)
+		took, refusal := timed(func() error { return admin.do(add) })
+		if refusal == nil { // a collection has found room
+			count++
+		}
+		renewed, err := timed(func() error {
+			return cmp.Or(admin.do(refreshRequest(leased, 3600)), admin.do(modifyRequest(leased, schema.ReplaceValues, attribute{"musterMetric", fmt.Sprint("load=", i)})),
+				admin.call(searchRequest(leased, schema.BaseObject, anyEntry), 1, leased))
+		})
+		if _, other := limitIn(refusal); other != nil || err != nil {
+			return fmt.Errorf("at the limit: %w", cmp.Or(other, err))
+		}
+		refusing, renewing = append(refusing, float64(took)), append(renewing, float64(renewed))
+	}
+	deleted, err := timed(func() error { return admin.do(deleteTreeRequest(hoardDN)) })
+	if err = cmp.Or(err, admin.do(addRequest(hoardDN, attribute{"objectClass", "musterService"})), admin.do(hoarded(0, description))); err != nil {
+		return err
+	}
+	t.note("%d MB hold %d instances, at a peak of %.0f MB; then a refusal takes %s, and a renewal, a modify and a search %s; deleting all takes %s, at a peak of %.0f MB",
+		limit/1e6, count, filled, brief(time.Duration(median(refusing))), brief(time.Duration(median(renewing))), brief(deleted), s.peak())
+	return nil
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster"
+	"example.com/muster/internal/client"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/policy"
+)
+
+type quotaCommand struct {
+	client.Options `group:"Connection"`
+	Target         string `arg:"" optional:"" help:"A namespace, a service, a document below ou=config, or a DN, which may lack the suffix (default: your account)."`
+	Account        string `env:"-" placeholder:"WHO" help:"Show an account's use, in place of a target's."`
+	Entries        string `env:"-" placeholder:"N" help:"Set the most entries below the target, or none."`
+	Bytes          string `env:"-" placeholder:"SIZE" help:"Set the most bytes in the target, such as 64MiB, or none."`
+	EntrySize      string `env:"-" placeholder:"SIZE" help:"Set the size of its largest entry, or none."`
+	Own            bool   `env:"-" help:"Set the limits that the target's own owners may change, as they do without this flag."`
+	JSON           bool   `env:"-" name:"json" help:"Print JSON."`
+}
+
+// wanted returns the limits that the flags give.
+func (q *quotaCommand) wanted() (map[policy.Resource]int64, error) {
+	limits := map[policy.Resource]int64{}
+	for i, text := range [...]string{policy.Entries: q.Entries, policy.Bytes: q.Bytes, policy.EntrySize: q.EntrySize} {
+		var size muster.Size
+		switch r := policy.Resource(i); {
+		case text == "":
+		case text == "none":
+			limits[r] = policy.Unlimited
+		case r == policy.Entries:
+			count, err := strconv.ParseUint(text, 10, 62)
+			if err != nil {
+				return nil, fmt.Errorf("--entries: %q is neither a whole number nor none", text)
+			}
+			limits[r] = int64(count)
+		default:
+			if err := size.UnmarshalText([]byte(text)); err != nil {
+				return nil, fmt.Errorf("--%s: %w, nor none", r, err)
+			}
+			limits[r] = int64(size)
+		}
+	}
+	return limits, nil
+}
+
+func (q *quotaCommand) Validate() error {
+	limits, err := q.wanted()
+	switch {
+	case q.Target != "" && q.Account != "":
+		return errors.New("give a target or --account, not both")
+	case q.Target == "" && len(limits) > 0:
+		return errors.New("limits are set on a target; those of accounts are flags of muster serve")
+	}
+	return err
+}
+
+func (q *quotaCommand) Run(c *console) error {
+	return c.connected(q.Options, func(conn *client.Conn) error {
+		kind, dn, err := q.subject(conn)
+		if err != nil {
+			return err
+		}
+		uses, err := conn.Quotas(kind, dn)
+		if err != nil {
+			return err
+		}
+		var rows []quotaRow
+		for _, use := range uses {
+			rows = append(rows, quotaRow(use))
+		}
+		return show(c, q.JSON, "OF\tRESOURCE\tUSED\tLIMIT\tSET BY", rows)
+	})
+}
+
+// subject returns what to show, after it has set the limits.
+func (q *quotaCommand) subject(conn *client.Conn) (kind, dn string, err error) {
+	var entry *ldap.Entry
+	switch {
+	case q.Account != "":
+		if entry, err = conn.One(q.Account, conn.Identities(q.Account)); err != nil {
+			return "", "", err
+		}
+		return "account", entry.DN, nil
+	case q.Target == "":
+		return "account", "", nil
+	}
+	for range editAttempts {
+		if entry, err = conn.Target(q.Target, "entryCSN", policy.ImposedQuota, policy.OwnQuota); err != nil {
+			return "", "", err
+		}
+		if err = q.set(conn, entry); !ldap.IsErrorWithCode(err, ldap.LDAPResultAssertionFailed) {
+			break
+		}
+	}
+	return "subtree", entry.DN, err
+}
+
+// set imposes the limits if the caller may, and else makes them the owners' own.
+func (q *quotaCommand) set(conn *client.Conn, entry *ldap.Entry) error {
+	limits, err := q.wanted()
+	if len(limits) == 0 {
+		return err
+	}
+	if !q.Own {
+		if err = writeQuota(conn, entry, policy.ImposedQuota, limits); !ldap.IsErrorWithCode(err, ldap.LDAPResultInsufficientAccessRights) {
+			return err
+		}
+	}
+	imposed, _ := policy.ParseQuota(entry.GetAttributeValues(policy.ImposedQuota)) // the server ignores invalid values too
+	own, _ := policy.ParseQuota(entry.GetAttributeValues(policy.OwnQuota))
+	for r, most := range limits {
+		dropsOwn := most == policy.Unlimited && own[r] != policy.Unlimited
+		if err != nil && most > imposed[r] && !dropsOwn {
+			return fmt.Errorf("%s=%d was set from above: %w", r, imposed[r], err)
+		}
+	}
+	return writeQuota(conn, entry, policy.OwnQuota, limits)
+}
+
+func writeQuota(conn *client.Conn, entry *ldap.Entry, attribute string, limits map[policy.Resource]int64) error {
+	quota, _ := policy.ParseQuota(entry.GetAttributeValues(attribute)) // invalid values go
+	for r, most := range limits {
+		quota[r] = most
+	}
+	request := permissiveModify(entry.DN)
+	request.Controls = append(request.Controls,
+		ldap.NewControlString(ldapwire.AssertionOID, true, ldapwire.EqualityAssertion("entryCSN", entry.GetAttributeValue("entryCSN"))))
+	request.Replace(attribute, quota.Values())
+	if quota != policy.NoQuota {
+		request.Add("objectClass", []string{policy.QuotaClass})
+	}
+	return client.Explain(conn.Modify(request))
+}
+
+type quotaRow policy.QuotaUse
+
+func (r quotaRow) cells() []string {
+	amount := func(n *int64) string {
+		switch {
+		case n == nil:
+			return ""
+		case r.Resource == policy.Entries.String():
+			return fmt.Sprint(*n)
+		}
+		return humanize.IBytes(uint64(*n))
+	}
+	return []string{r.Of, r.Resource, amount(r.Used), amount(r.Limit), r.SetBy}
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/memory"
+	"example.com/muster/internal/testkit"
+)
+
+func serveWithin(t *testing.T, limits muster.Limits) documentServer {
+	data := t.TempDir()
+	server, err := muster.Start(t.Context(), muster.Config{
+		Data: data, Limits: limits, LDAP: "127.0.0.1:0", DNS: muster.Off, HTTP: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+	})
+	dt.Check(t, err)
+	t.Cleanup(func() { dt.Check(t, server.Close()) })
+	return documentServer{server, t, data}
+}
+
+// ends checks a command's exit code and words of its output, which it returns.
+func (s documentServer) ends(code int, words, stdin string, args ...string) string {
+	s.t.Helper()
+	got, stdout, stderr := s.run(stdin, args...)
+	if got != code || !strings.Contains(strings.Join(strings.Fields(stdout+stderr), " "), words) {
+		s.t.Fatalf("%q: got %d, %.500q, %q; want %d and %q", args, got, stdout, stderr, code, words)
+	}
+	return stdout
+}
+
+func TestQuotaCommand(t *testing.T) {
+	t.Parallel()
+	s := serveWithin(t, muster.Limits{})
+	const team = "ou=team," + dt.Services
+	s.imports("dn: uid=ann,ou=accounts," + dt.Suffix + "\nobjectClass: musterAccount\nuserPassword: {SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=\n")
+	password := dt.WriteFile(t, "password", "secret")
+	asAnn := func(args ...string) []string { return append(args, "--bind-dn", "ann", "--password-file", password) }
+	s.ends(0, "", "", "namespace", "add", "team", "--owner", "ann")
+	s.ends(0, team+" entries 0 1 musterQuota", "", "quota", "team", "--entries", "1")
+	s.ends(1, "entries=1 was set from above", "", asAnn("quota", "team", "--entries", "none")...)
+	s.ends(0, "1.0 MiB musterOwnQuota", "", asAnn("quota", "team", "--bytes", "1MiB")...)
+
+	file := "dn: " + team + "\nobjectClass: musterNamespace\nmusterOwner: uid=ann,ou=accounts," + dt.Suffix + "\n\ndn: cn=a," + team + "\nobjectClass: musterService\n\n"
+	s.ends(0, "", file, asAnn("apply", "-")...)
+	s.ends(1, "the limit is 1 (musterQuota of "+team, file+"dn: cn=b,"+team+"\nobjectClass: musterService\n", asAnn("apply", "-")...)
+	s.ends(0, "", "", "revert", team, "3")
+	s.ends(0, "entries 1 1 musterQuota", "", "quota", "team")
+	s.ends(0, "entries 2 2000000 --max-account-entries", "", asAnn("quota")...)
+	s.ends(0, `"used": 2,`, "", "quota", "--account", "ann", "--json")
+	s.ends(0, "entries 1 - -", "", "quota", "team", "--entries", "none")
+	s.ends(2, "--bytes", "", "quota", "team", "--bytes", "much")
+}
+
+func (s documentServer) imports(text string) {
+	s.t.Helper()
+	s.ends(0, "imported", text, "import", "-")
+}
+
+func TestTheLargestEntryCanBeImportedAgain(t *testing.T) {
+	t.Parallel()
+	limits := muster.Limits{MaxMessage: 8 << 10}
+	s := serveWithin(t, limits)
+	const instance = "dn: cn=a,cn=web," + dt.Services + "\n"
+	s.imports("dn: cn=web," + dt.Services + "\nobjectClass: musterService\nmusterRequires: absent\n\n" + instance + "objectClass: musterInstance\nobjectClass: dynamicObject\nhost: a.example.net\n")
+	for step := 4096; step > 0; step /= 2 {
+		s.run(instance+"changetype: modify\nadd: description\ndescription: "+strings.Repeat("x", step)+"\n", "import", "-")
+	}
+	s.ends(1, "--max-entry-size", instance+"changetype: modify\nadd: description\ndescription: more\n", "import", "-")
+	serveWithin(t, limits).imports(s.ends(0, "", "", "export"))
+}
+
+func TestEachMachineHasAnAccountsLimits(t *testing.T) {
+	t.Parallel()
+	s := serveWithin(t, muster.Limits{MaxAccountEntries: 3})
+	s.imports("dn: uid=puppet,ou=accounts," + dt.Suffix + "\nobjectClass: musterAccount\nuserPassword: {SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=\n")
+	s.ends(0, "", "", "grant", "owner", "puppet", "ou=nodes")
+	put := func(node, resources string) int {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, "http://"+s.HTTPAddr()+"/v1/nodes/"+node+"/catalog", strings.NewReader(`{"resources":[`+resources+`]}`))
+		dt.Check(t, err)
+		request.SetBasicAuth("puppet", "secret")
+		response, err := http.DefaultClient.Do(request)
+		dt.Check(t, err)
+		dt.Check(t, response.Body.Close())
+		return response.StatusCode
+	}
+	const one = `{"type":"File","title":"a"}`
+	dt.Equal(t, "a first catalog", put("a", one), http.StatusOK)
+	dt.Equal(t, "another node's", put("b", one), http.StatusOK)
+	dt.Equal(t, "one of more resources", put("b", one+`,{"type":"File","title":"b"}`), http.StatusRequestEntityTooLarge)
+}
+
+// Not in parallel, since it goes by the heap.
+func TestATransactionIsRefusedAsItArrives(t *testing.T) {
+	s := serveWithin(t, muster.Limits{MaxMemory: new(muster.Size(16 << 20))})
+	var file strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&file, "dn: cn=s%d,%s\nobjectClass: musterService\n\n", i, dt.Services)
+	}
+	s.ends(1, "(--max-memory)", file.String(), "import", "-")
+	dt.Equal(t, "refusals", s.Directory().Memory().Refusals(), 1)
+
+	conn, err := ldap.DialURL("ldap://" + s.LDAPAddr())
+	dt.Check(t, err)
+	defer conn.Close()
+	dt.Check(t, conn.Bind(s.AdminDN(), s.AdminPassword()))
+	huge := ldap.NewAddRequest("cn=huge,ou=config,"+dt.Suffix, nil)
+	huge.Attribute("musterContent", []string{strings.Repeat("x", 7<<20)})
+	dt.WantError(t, conn.Add(huge), "--max-memory")
+	_, err = conn.WhoAmI(nil)
+	dt.Check(t, err)
+}
+
+func TestALostTransactionFreesItsMemory(t *testing.T) {
+	s := serveWithin(t, muster.Limits{MaxMemory: new(muster.Size(1 << 30))})
+	conn, err := ldap.DialURL("ldap://" + s.LDAPAddr())
+	dt.Check(t, err)
+	defer conn.Close()
+	dt.Check(t, conn.Bind(s.AdminDN(), s.AdminPassword()))
+	started, err := conn.Extended(ldap.NewExtendedRequest(ldapwire.StartTransactionOID, nil))
+	dt.Check(t, err)
+	add := ldap.NewAddRequest("cn=a,ou=config,"+dt.Suffix, []ldap.Control{ldap.NewControlString(ldapwire.TransactionSpecOID, true, started.Value.Data.String())})
+	add.Attribute("musterContent", []string{strings.Repeat("x", 1<<20)})
+	dt.Check(t, conn.Add(add))
+	dt.Equal(t, "it is set aside", s.Directory().Memory().Reserved() > memory.Slight, true)
+	dt.Check(t, conn.Close())
+	testkit.WaitFor(t, "the memory to be free", func() bool { return s.Directory().Memory().Reserved() == 0 })
+}
