@@ -12,11 +12,11 @@ import (
 
 // What a write takes in memory, as the stresses of musterbench measure it.
 const (
-	keptPerEntry, keptPerValue = 800, 32
-	workPerEntry, workPerValue = 3000, 150
+	keptPerEntry, keptPerValue = 800, 64
+	workPerEntry, workPerValue = 4000, 500
 	workPerByte                = 6
-	// valuesPerEntry stands in where the values of stored entries are not counted.
-	valuesPerEntry = 12
+	// valuesPerEntry stands in for the values of a stored entry, most of which it shares with others in the index.
+	valuesPerEntry = 4
 	// workPerArgumentByte is for a Procedure, whose argument unfolds into entries.
 	workPerArgumentByte = 24
 )
@@ -29,7 +29,10 @@ func (d *Directory) storedMemory() int64 {
 	if snapshot == nil {
 		return 0
 	}
-	usage := snapshot.tree.Usage()
+	return keptBy(snapshot.tree.Usage())
+}
+
+func keptBy(usage tree.Usage) int64 {
 	return costOfAdding(usage.Entries, usage.Entries*valuesPerEntry, usage.Bytes).Kept
 }
 
@@ -70,13 +73,13 @@ func (d *Directory) reserve(reservation *memory.Reservation, who Identity, u Upd
 		if takesSubtree {
 			stored = t.Measure(node.DN)
 		}
-		touched := costOfAdding(stored.Entries, stored.Entries*valuesPerEntry, stored.Bytes)
-		if alone && stored.Entries == 0 {
-			touched = memory.Cost{}
-		}
-		cost.Work += touched.Work
+		touched := costOfAdding(stored.Entries, 0, stored.Bytes)
 		if u.Kind == schema.Delete {
-			cost.Kept = -touched.Kept - costOfAdding(1, valuesPerEntry, 0).Kept
+			touched.Work = touched.Work * 2 / 3 // it builds no new entries
+			cost.Kept = -keptBy(tree.Usage{Entries: stored.Entries + 1, Bytes: stored.Bytes})
+		}
+		if !alone || stored.Entries > 0 {
+			cost.Work += touched.Work
 		}
 	}
 	return reservation.Add(cost)
@@ -148,7 +151,7 @@ func (d *Directory) deleteInParts(ctx context.Context, who Identity, request Upd
 		for work := int64(0); taken < len(ids) && work <= d.memory.Limit()/32; taken++ {
 			if node := t.ByID(ids[taken]); node != nil && node.DN.Within(root) {
 				part = append(part, Update{Operation: schema.Operation{Kind: schema.Delete, DN: node.DN.String()}, Subtree: true})
-				work += costOfAdding(1, valuesPerEntry, int64(node.UserSize())).Work
+				work += costOfAdding(1, 0, int64(node.UserSize())).Work
 			}
 		}
 		_, err = d.apply(ctx, who, part)

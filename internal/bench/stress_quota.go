@@ -57,6 +57,9 @@ func limitIn(err error) (string, error) {
 	return "", err
 }
 
+// allocated returns what the cap counts, in MB. It leaves out the store's file, and never falls, as Go keeps its mappings.
+func (s *server) allocated() float64 { return s.megabytes("VmData:") }
+
 func timed(work func() error) (time.Duration, error) {
 	began := time.Now()
 	err := work()
@@ -88,12 +91,12 @@ func hoarder(t *trial) error {
 		}
 		slowest = max(slowest, took)
 	}
-	filled := s.peak()
+	filled := s.allocated()
 	if err := cmp.Or(admin.do(hoarded(count, "")), admin.do(deleteTreeRequest(hoardDN))); err != nil {
 		return err
 	}
 	t.note("of %d instances of 4 MiB, %d are accepted; %s refuses the rest, each within %s; peak %.0f MB, and %.0f MB when they are deleted at once",
-		count, accepted, refuser, brief(slowest), filled, s.peak())
+		count, accepted, refuser, brief(slowest), filled, s.allocated())
 	return nil
 }
 
@@ -104,9 +107,17 @@ func transact(conn *ldapConn, first, count int, description string) (sent int, e
 		return 0, err
 	}
 	control := element(ber.Sequence, text(ldapwire.TransactionSpecOID), truth(true), text(id))
+	const window = 128 // requests that do not wait for each other's answers
 	for err == nil && sent < count {
-		if err = conn.do(hoarded(first+sent, description, control)); err == nil {
-			sent++
+		var requests []byte
+		size := min(window, count-sent)
+		for i := range size {
+			requests = append(requests, hoarded(first+sent+i, description, control)...)
+		}
+		for range size {
+			if err, requests = cmp.Or(err, conn.do(requests)), nil; err == nil {
+				sent++
+			}
 		}
 	}
 	end := request(ldapwire.Extended, element(ber.Context, ldapwire.EndTransactionOID)+element(ber.Context|1, element(ber.Sequence, text(id))))
@@ -120,20 +131,31 @@ func bigTransaction(t *trial) error {
 		return err
 	}
 	defer admin.close()
-	count, began := t.sized(800_000), time.Now()
+	count := t.sized(800_000)
+	values, bytes := len(instanceAttributes("", 0, 0)), 200
+	question := element(ber.Sequence, text("room"), text(fmt.Sprint(count, count*values, count*bytes)))
+	asked, refusal := timed(func() error {
+		return admin.do(request(ldapwire.Extended, element(ber.Context, ldapwire.QuotaOID)+element(ber.Context|1, question)))
+	})
+	if flag, err := limitIn(refusal); err != nil {
+		return err
+	} else if flag != "" {
+		t.note("an import of %d instances, which asks first, is refused by %s in %s", count, flag, brief(asked))
+	}
+	began := time.Now()
 	sent, refusal := transact(admin, 0, count, "")
 	flag, err := limitIn(refusal)
 	if err != nil {
 		return err
 	}
 	if refusal != nil {
-		t.note("a transaction of %d instances is refused by %s at update %d, after %s; peak %.0f MB", count, flag, sent+1, brief(time.Since(began)), s.peak())
+		t.note("a transaction of %d instances is refused by %s at update %d, after %s; peak %.0f MB", count, flag, sent+1, brief(time.Since(began)), s.allocated())
 		count, began = sent*95/100, time.Now()
 		if _, err := transact(admin, 0, count, ""); err != nil {
 			return err
 		}
 	}
-	t.note("a transaction of %d instances takes %s; peak %.0f MB", count, brief(time.Since(began)), s.peak())
+	t.note("a transaction of %d instances takes %s; peak %.0f MB", count, brief(time.Since(began)), s.allocated())
 	return nil
 }
 
@@ -162,7 +184,7 @@ func fillMemory(t *trial, size int) error {
 			step /= 8
 		}
 	}
-	filled := s.peak()
+	filled := s.allocated()
 	var refusing, renewing []float64
 	for i := range 21 {
 		add := hoarded(count, description)
@@ -184,6 +206,6 @@ func fillMemory(t *trial, size int) error {
 		return err
 	}
 	t.note("%d MB hold %d instances, at a peak of %.0f MB; then a refusal takes %s, and a renewal, a modify and a search %s; deleting all takes %s, at a peak of %.0f MB",
-		limit/1e6, count, filled, brief(time.Duration(median(refusing))), brief(time.Duration(median(renewing))), brief(deleted), s.peak())
+		limit/1e6, count, filled, brief(time.Duration(median(refusing))), brief(time.Duration(median(renewing))), brief(deleted), s.allocated())
 	return nil
 }

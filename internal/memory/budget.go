@@ -120,8 +120,12 @@ func (b *Budget) collect(since time.Time) bool {
 	defer b.collecting.Unlock()
 	began, stored := time.Now(), b.stored()
 	b.storedThen = max(b.storedThen, stored)
-	if !b.littered.Swap(false) && began.Before(b.due) && b.storedThen-stored <= b.limit/4096 {
+	littered := b.littered.Swap(false) || b.storedThen-stored > b.limit/4096
+	if !littered && began.Before(b.due) {
 		return b.collected.After(since)
+	}
+	if littered { // the store's pages wait in a sync.Pool, which outlasts one collection
+		runtime.GC()
 	}
 	runtime.GC()
 	b.storedThen, b.collected = stored, time.Now()

@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"runtime"
+	"sync"
 	"testing"
 
 	"example.com/muster/result"
@@ -62,7 +63,8 @@ func TestGarbageIsNoReasonToRefuse(t *testing.T) {
 	if err := b.Try(grow); !errors.Is(err, ErrFull) || collections() != before {
 		t.Errorf("the next refusal was %v, after %d collections", err, collections()-before)
 	}
-	runtime.KeepAlive(data)
+	var pool sync.Pool
+	pool.Put(&data)
 	stored = 0
 	wantCode(t, b.Try(grow), result.Success)
 }
