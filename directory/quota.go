@@ -68,7 +68,7 @@ func (j *judgement) sizeOf(node *tree.Node) int64 {
 const leastValue = 64
 
 // controls are the attributes by which an operator deals with a full subtree.
-var controls = []string{"objectClass", "musterDisabled", "musterReader", "musterOldPassword", policy.ImposedQuota, policy.OwnQuota}
+var controls = []string{"objectClass", "musterDisabled", "musterReader", "userPassword", "musterOldPassword", policy.ImposedQuota, policy.OwnQuota}
 
 // weightOf tells growth from upkeep. It is 0 for nil.
 func (j *judgement) weightOf(node *tree.Node) (weight int64) {

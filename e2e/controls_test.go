@@ -337,6 +337,7 @@ func TestRootDSEListsWhatWorks(t *testing.T) {
 
 			ldapwire.NodeOID:  nodeProof(c),
 			ldapwire.NamedOID: {c.do(diffExtended(ldapwire.NamedOID, diffTLV(0x04, suffix), diffTLV(0x04, ""), diffText(diffAda))).value, `["` + diffAda + `"]`},
+			ldapwire.QuotaOID: {strconv.Itoa(c.do(diffExtended(ldapwire.QuotaOID, diffText("room"), diffText("1 1 1000000000"))).code), "11"},
 			ldapwire.PurgeOID: purgeProof(s, c),
 			ldapwire.ProofOID: {c.do(diffExtended(ldapwire.ProofOID, diffTLV(0x04, "challenge"))).value,
 				ldapwire.Proof(readFile(t, filepath.Join(s.data, "admin.key")), "challenge", net.TCPAddrFromAddrPort(netip.MustParseAddrPort(s.LDAP)))},

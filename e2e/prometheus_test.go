@@ -76,12 +76,15 @@ func TestEachAlertFiresForItsCauseAlone(t *testing.T) {
 		"muster_expiry_guard_active": "0x30", "muster_instances_serving": "100-1x30", "muster_check_lateness_seconds": "1x30",
 		"muster_replica_lag_seconds": "5x30", "muster_tls_certificate_expiry_timestamp_seconds": "9000000x30",
 		"process_open_fds": "50x30", "process_max_fds": "1000x30", "muster_replica_held_entries": "0x30",
+		"muster_memory_limit_bytes": "1000x30", "muster_memory_used_bytes": "300x25 600x5", "muster_memory_refusals_total": "2x30",
 	}
 	causes := []struct{ alert, metric, values string }{
 		{"", "", ""},
 		{"MusterDown", "up", "0x30"},
 		{"MusterDown", "muster_ready", "0x30"},
 		{"MusterCannotStore", "muster_commit_failures_total", "0+1x30"},
+		{"MusterMemoryNearlyFull", "muster_memory_used_bytes", "450x30"},
+		{"MusterRefusesForMemory", "muster_memory_refusals_total", "0+1x30"},
 		{"MusterSlowDisk", "muster_commit_seconds_total", "0+20x30"},
 		{"MusterNoQuorum", "muster_cluster_has_quorum", "0x30"},
 		{"MusterFrequentElections", "muster_cluster_term", "0+1x30"},

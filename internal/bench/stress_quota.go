@@ -29,8 +29,7 @@ func (t *trial) startWithHoard(flags ...string) (*server, *ldapConn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return s, admin, cmp.Or(admin.do(addRequest(clientDN, attribute{"objectClass", "musterAccount"}, attribute{"userPassword", password})),
-		admin.do(addRequest(hoardDN, attribute{"objectClass", "musterService"}, attribute{"musterRegistrar", clientDN})))
+	return s, admin, admin.do(addRequest(hoardDN, attribute{"objectClass", "musterService"}, attribute{"musterRegistrar", clientDN}))
 }
 
 // hoarded returns the add of an instance, with a description unless that is empty.
@@ -72,12 +71,15 @@ func hoarder(t *trial) error {
 		return err
 	}
 	defer admin.close()
+	if err := admin.do(addRequest(clientDN, attribute{"objectClass", "musterAccount"}, attribute{"userPassword", password})); err != nil {
+		return err
+	}
 	conn, err := dialLDAP(s.ldap, clientDN)
 	if err != nil {
 		return err
 	}
 	defer conn.close()
-	description, count, accepted, refuser := strings.Repeat("x", 4<<20), t.sized(599), 0, "nothing"
+	description, count, accepted, refuser := strings.Repeat("x", 4<<20), t.sized(599), 0, ""
 	var slowest time.Duration
 	for i := range count {
 		add := hoarded(i, description)
@@ -95,8 +97,10 @@ func hoarder(t *trial) error {
 	if err := cmp.Or(admin.do(hoarded(count, "")), admin.do(deleteTreeRequest(hoardDN))); err != nil {
 		return err
 	}
-	t.note("of %d instances of 4 MiB, %d are accepted; %s refuses the rest, each within %s; peak %.0f MB, and %.0f MB when they are deleted at once",
-		count, accepted, refuser, brief(slowest), filled, s.allocated())
+	t.note("of %d instances of 4 MiB, %d are accepted; peak %.0f MB, and %.0f MB after their subtree's delete", count, accepted, filled, s.allocated())
+	if accepted < count {
+		t.note("%s refuses the rest, each within %s", refuser, brief(slowest))
+	}
 	return nil
 }
 
@@ -155,13 +159,13 @@ func bigTransaction(t *trial) error {
 			return err
 		}
 	}
-	t.note("a transaction of %d instances takes %s; peak %.0f MB", count, brief(time.Since(began)), s.allocated())
+	t.note("a transaction of %d instances takes %s; peak %.0f MB, and %.0f MB resident with the store's file", count, brief(time.Since(began)), s.allocated(), s.peak())
 	return nil
 }
 
 // fillMemory has a tenth of the cap as its limit, and at ten times the size the cap itself.
 func fillMemory(t *trial, size int) error {
-	const least = 24 << 20
+	const least = 16 << 20
 	limit := min(max(t.sized(memoryCap/10), least), memoryCap)
 	s, admin, err := t.startWithHoard("--max-memory", fmt.Sprint(limit))
 	if err != nil {

@@ -104,8 +104,13 @@ func TestATransactionIsRefusedAsItArrives(t *testing.T) {
 	for i := range 5000 {
 		fmt.Fprintf(&file, "dn: cn=s%d,%s\nobjectClass: musterService\n\n", i, dt.Services)
 	}
-	s.ends(1, "(--max-memory)", file.String(), "import", "-")
-	dt.Equal(t, "refusals", s.Directory().Memory().Refusals(), 1)
+	s.ends(1, "muster: the ", file.String(), "import", "-") // before any record
+	file.Reset()
+	for i := range 100 {
+		fmt.Fprintf(&file, "dn: %s\nchangetype: modify\nreplace: description\ndescription: %050000d\n\n", dt.Services, i)
+	}
+	s.ends(1, dt.Services+": the write needs more", file.String(), "import", "-")
+	dt.Equal(t, "refusals", s.Directory().Memory().Refusals(), 2)
 
 	conn, err := ldap.DialURL("ldap://" + s.LDAPAddr())
 	dt.Check(t, err)

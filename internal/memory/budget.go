@@ -47,9 +47,9 @@ type Budget struct {
 	littered atomic.Bool
 
 	// collecting guards what is known of the last collection that was asked for.
-	collecting     sync.Mutex
-	storedThen     int64
-	collected, due time.Time
+	collecting           sync.Mutex
+	storedThen, usedThen int64
+	collected, due       time.Time
 }
 
 // NewBudget takes the limit in bytes, and a function that estimates those of the data.
@@ -113,22 +113,22 @@ func (b *Budget) Try(attempt func() error) error {
 	return err
 }
 
-// collect reports whether there has been a collection since a time. While no data
-// goes, it spends a twentieth of the time on them, so that most refusals are quick.
+// collect reports whether there has been a collection since a time. While nothing
+// changes, it spends a twentieth of the time on them, so that most refusals are quick.
 func (b *Budget) collect(since time.Time) bool {
 	b.collecting.Lock()
 	defer b.collecting.Unlock()
 	began, stored := time.Now(), b.stored()
 	b.storedThen = max(b.storedThen, stored)
 	littered := b.littered.Swap(false) || b.storedThen-stored > b.limit/4096
-	if !littered && began.Before(b.due) {
+	if !littered && began.Before(b.due) && Used() <= b.usedThen+b.limit/256 {
 		return b.collected.After(since)
 	}
 	if littered { // the store's pages wait in a sync.Pool, which outlasts one collection
 		runtime.GC()
 	}
 	runtime.GC()
-	b.storedThen, b.collected = stored, time.Now()
+	b.storedThen, b.usedThen, b.collected = stored, Used(), time.Now()
 	b.due = b.collected.Add(19 * b.collected.Sub(began))
 	return true
 }
@@ -236,7 +236,6 @@ func (r *Reservation) Release() {
 	}
 	*r = b.Reserve()
 }
-
 
 // Reading returns a reader that sets aside so much work for each byte that comes.
 func (r *Reservation) Reading(in io.Reader, workPerByte int64) io.Reader {

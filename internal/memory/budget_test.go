@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"example.com/muster/result"
 )
@@ -67,4 +68,15 @@ func TestGarbageIsNoReasonToRefuse(t *testing.T) {
 	pool.Put(&data)
 	stored = 0
 	wantCode(t, b.Try(grow), result.Success)
+}
+
+func TestAPassingPeakIsNoReasonToRefuse(t *testing.T) {
+	b := newBudget(new(int64))
+	b.collect(time.Now())
+	b.due = b.due.AddDate(1, 0, 0)
+	answer := make([]byte, 150<<20)
+	runtime.GC()
+	runtime.KeepAlive(answer)
+	r := b.Reserve()
+	wantCode(t, r.Add(Cost{Work: 1 << 20, Kept: 1 << 20}), result.Success)
 }
