@@ -25,7 +25,7 @@ func Available() int64 {
 	}
 	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil {
 		// Go and the store reserve so many addresses at the start, and the store's file is mapped as it grows.
-		const reserved, floor = 5 << 29, 256 << 20
+		const reserved, floor = 3 << 30, 256 << 20
 		least = min(least, (max(limit.Cur, reserved+floor)-reserved)/2)
 	}
 	return int64(least)
