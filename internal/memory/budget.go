@@ -43,6 +43,8 @@ type Budget struct {
 	// reserved is the work of all reservations, and running that of those which have started.
 	reserved, running atomic.Int64
 	refusals          atomic.Uint64
+	// latest is the last collection that has been noticed.
+	latest atomic.Pointer[collection]
 	// littered is set when a large reservation ends.
 	littered atomic.Bool
 
@@ -80,10 +82,23 @@ func Used() int64 {
 	return int64(read[0].Value.Uint64() + read[1].Value.Uint64())
 }
 
+// collection is what one found in use, and how much data there was then.
+type collection struct{ used, stored int64 }
+
+// usedNow adds the data that has come since the last collection.
+func (b *Budget) usedNow() int64 {
+	used, stored, latest := Used(), b.stored(), b.latest.Load()
+	if latest == nil || latest.used != used {
+		b.latest.Store(&collection{used, stored})
+		return used
+	}
+	return used + max(stored-latest.stored, 0)
+}
+
 // Room returns by how much the data may grow, and by how much through small
 // additions to existing entries. Either may be negative. It never waits.
 func (b *Budget) Room() (growth, upkeep int64) {
-	lasting := max(Used()-b.running.Load(), 0)
+	lasting := max(b.usedNow()-b.running.Load(), 0)
 	return b.share(dataShare) - lasting, b.share(upkeepShare) - lasting
 }
 
@@ -121,7 +136,7 @@ func (b *Budget) collect(since time.Time) bool {
 	began, stored := time.Now(), b.stored()
 	b.storedThen = max(b.storedThen, stored)
 	littered := b.littered.Swap(false) || b.storedThen-stored > b.limit/4096
-	if !littered && began.Before(b.due) && Used() <= b.usedThen+b.limit/256 {
+	if !littered && began.Before(b.due) && b.usedNow() <= b.usedThen+b.limit/256 {
 		return b.collected.After(since)
 	}
 	if littered { // the store's pages wait in a sync.Pool, which outlasts one collection
@@ -206,7 +221,7 @@ func (r *Reservation) hold() error {
 func (r *Reservation) check(reserved int64) error {
 	b := r.budget
 	growth, _ := b.Room()
-	left := max(b.share(workShare)-Used(), b.share(leastWorkShare))
+	left := max(b.share(workShare)-b.usedNow(), b.share(leastWorkShare))
 	switch alone := growth + b.share(workShare) - b.share(dataShare); {
 	case r.cost.Kept > max(growth, 0):
 		return b.Full()

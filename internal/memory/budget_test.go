@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"time"
@@ -79,4 +80,15 @@ func TestAPassingPeakIsNoReasonToRefuse(t *testing.T) {
 	runtime.KeepAlive(answer)
 	r := b.Reserve()
 	wantCode(t, r.Add(Cost{Work: 1 << 20, Kept: 1 << 20}), result.Success)
+}
+
+func TestDataCountsBeforeTheNextCollection(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	var stored int64
+	b := newBudget(&stored)
+	before, _ := b.Room()
+	stored = 10 << 20
+	if after, _ := b.Room(); before-after != stored {
+		t.Errorf("the room went from %d to %d", before, after)
+	}
 }
