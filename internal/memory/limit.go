@@ -21,7 +21,8 @@ func Available() int64 {
 	}
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_DATA, &limit) == nil {
-		least = min(least, limit.Cur)
+		const untouched = 192 << 20 // such as the stacks of threads, which this limit counts too
+		least = min(least, limit.Cur-min(limit.Cur/2, untouched))
 	}
 	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil {
 		// Go and the store reserve so many addresses at the start, and the store's file is mapped as it grows.
