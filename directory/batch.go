@@ -119,5 +119,5 @@ func (tx *transaction) evaluate(c *command) error {
 		return cmp.Or(tx.halted, err)
 	}
 	tx.propagate() // a command that can make a cycle has done this itself
-	return cmp.Or(tx.halted, tx.directory.member.checkShared(tx.changes))
+	return cmp.Or(tx.halted, tx.directory.member.checkShared(tx.changes), tx.checkQuotas())
 }

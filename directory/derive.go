@@ -90,6 +90,9 @@ func (d *deriver) Rewrite(node *tree.Node, draft *schema.Draft) *tree.Node {
 	i, changed := d.latest[node.ID]
 	if !changed {
 		d.latest[node.ID] = len(d.changes)
+		// The entry keeps its modifiersName, and so counts for the same account.
+		defer func(author Identity) { d.author = author }(d.author)
+		d.author = Identity{}
 		return d.put(node, draft)
 	}
 	after := &tree.Node{Entry: draft.Entry(), ID: node.ID}

@@ -38,8 +38,10 @@ func (d *Directory) Transact(ctx context.Context, who Identity, work func(Transa
 }
 
 func (d *Directory) transact(ctx context.Context, who Identity, work func(Transaction) error) error {
-	_, err := d.submit(ctx, who, func(tx *transaction) error { return Transaction{tx: tx}.run(work) })
-	return err
+	return d.memory.Try(func() error {
+		_, err := d.submit(ctx, who, func(tx *transaction) error { return Transaction{tx: tx}.run(work) })
+		return err
+	})
 }
 
 func (t Transaction) run(work func(Transaction) error) error {

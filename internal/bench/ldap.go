@@ -155,3 +155,31 @@ func watchRequest(base string) []byte {
 	value := element(ber.Sequence, number(ber.Integer, allChanges), truth(false), truth(true))
 	return searchRequest(base, schema.WholeSubtree, anyEntry, element(ber.Sequence, text(ldapwire.PersistentSearchOID), truth(true), text(value)))
 }
+
+// transact sends the updates as one transaction, and returns how many were taken before any refusal.
+func (c *ldapConn) transact(count int, update func(i int) []byte) (taken int, err error) {
+	extended := func(oid, value string) []byte { return request(ldapwire.Extended, element(ber.Context, oid)+value) }
+	if err := c.do(extended(ldapwire.StartTransactionOID, "")); err != nil {
+		return 0, err
+	}
+	const (
+		id     = "1" // that of the message which started it
+		window = 100 // requests that do not wait for each other's answers
+	)
+	control := element(ber.Context|ber.Constructed, element(ber.Sequence, text(ldapwire.TransactionSpecOID), truth(true), text(id)))
+	for err == nil && taken < count {
+		var messages []byte
+		size := min(window, count-taken)
+		for i := range size {
+			_, content, _ := cut(update(taken + i))
+			messages = append(messages, element(ber.Sequence, string(content), control)...)
+		}
+		for range size {
+			if err = cmp.Or(err, c.do(messages)); err == nil {
+				taken++
+			}
+			messages = nil
+		}
+	}
+	return taken, cmp.Or(err, c.do(extended(ldapwire.EndTransactionOID, element(ber.Context|1, element(ber.Sequence, text(id))))))
+}

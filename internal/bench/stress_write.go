@@ -10,37 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/muster/internal/ber"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/schema"
 )
 
 var writeStresses = []stress{
 	{"members", (*trial).members}, {"longwrite", (*trial).longWrite}, {"longcluster", (*trial).longWriteInCluster}, {"renewals", (*trial).renewals},
-}
-
-// transact sends the updates as one transaction, without waiting for each answer.
-func (c *ldapConn) transact(count int, update func(i int) []byte) error {
-	extended := func(oid, value string) []byte { return request(ldapwire.Extended, element(ber.Context, oid)+value) }
-	if err := c.do(extended(ldapwire.StartTransactionOID, "")); err != nil {
-		return err
-	}
-	const id, window = "1", 100 // that of the message which started it
-	control := element(ber.Context|ber.Constructed, element(ber.Sequence, text(ldapwire.TransactionSpecOID), truth(true), text(id)))
-	for first := 0; first < count; first += window {
-		var messages []byte
-		for i := first; i < min(count, first+window); i++ {
-			_, content, _ := cut(update(i))
-			messages = append(messages, element(ber.Sequence, string(content), control)...)
-		}
-		for range min(window, count-first) {
-			if err := c.do(messages); err != nil {
-				return err
-			}
-			messages = nil
-		}
-	}
-	return c.do(extended(ldapwire.EndTransactionOID, element(ber.Context|1, element(ber.Sequence, text(id)))))
 }
 
 // startWithAdmin returns a server that has the run's data, and a connection that ends with it.
@@ -73,7 +48,7 @@ func (t *trial) members() error {
 		return err
 	}
 	began := s.cpu()
-	if err := admin.transact(count, func(i int) []byte { return modifyRequest(group, schema.AddValues, member(size+i)) }); err != nil {
+	if _, err := admin.transact(count, func(i int) []byte { return modifyRequest(group, schema.AddValues, member(size+i)) }); err != nil {
 		return err
 	}
 	t.note("%d additions to a group of %d: %.2f s of CPU, a peak of %.0f MB", count, size, (s.cpu() - began).Seconds(), s.peak())
@@ -130,7 +105,7 @@ func (t *trial) importAndRename(admin *ldapConn, servers ...*server) error {
 		}
 	}
 	importing := func() error {
-		return admin.transact(count, func(i int) []byte {
+		_, err := admin.transact(count, func(i int) []byte {
 			first := i - i%(1+perService)
 			service := "cn=" + serviceName(first) + "," + namespace(first)
 			if i == first {
@@ -138,6 +113,7 @@ func (t *trial) importAndRename(admin *ldapConn, servers ...*server) error {
 			}
 			return registration(fmt.Sprint("i", i), service, first, 0)
 		})
+		return err
 	}
 	renaming := func() error {
 		return admin.do(request(ldapwire.Rename, text(namespace(0))+text("ou=renamed")+truth(true)))
@@ -202,7 +178,7 @@ func (t *trial) renewals() error {
 		}).load(isOver.Load)
 		renewed <- err
 	}()
-	err = admin.transact(t.sized(110_000)/t.times, func(i int) []byte { return registration(t.newcomer(), serviceDN(i%t.data.services), i, 0) })
+	_, err = admin.transact(t.sized(110_000)/t.times, func(i int) []byte { return registration(t.newcomer(), serviceDN(i%t.data.services), i, 0) })
 	isOver.Store(true)
 	if err = errors.Join(err, <-renewed); err != nil {
 		return err
