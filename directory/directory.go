@@ -186,6 +186,7 @@ type Snapshot struct {
 
 // snapshotOf returns the stored state, which t holds.
 func (d *Directory) snapshotOf(t *tree.Tree) *Snapshot {
+	t.Index.Complete(t)
 	cluster := d.store.Settings().Cluster
 	if m, last := d.member, d.current.Load(); m != nil && (last == nil || last.cluster != cluster) {
 		m.compareSchema(cluster)

@@ -21,7 +21,9 @@ func (d *Directory) IndexAt(ctx context.Context, snapshot *Snapshot, serial uint
 	if reached, err := r.toSerial(ctx, serial, start); !reached {
 		return nil, err
 	}
-	return r.rebuild().Index, nil
+	t := r.rebuild()
+	t.Index.Complete(t)
+	return t.Index, nil
 }
 
 func (r *rewind) toSerial(ctx context.Context, serial uint32, start store.Mark) (reached bool, err error) {

@@ -53,6 +53,7 @@ type catalogIndex struct {
 	Catalog
 	requirements requirements
 	subjects     subjects
+	damping      damping
 	places       *placeIndex
 	// editor tells this copy of the index from every other.
 	editor *editor
@@ -116,7 +117,7 @@ func (r rules) NewIndex() tree.Index {
 			byKey: btree.NewMap[string, *Service](degree), byPath: btree.NewMap[string, *Service](degree),
 			views: newViews(), addresses: addresses{r.reverse, btree.NewMap[string, *Instance](degree)},
 		},
-		requirements: newRequirements(), subjects: newSubjects(), editor: new(editor), values: r.values,
+		requirements: newRequirements(), subjects: newSubjects(), damping: newDamping(), editor: new(editor), values: r.values,
 	}
 }
 
@@ -125,6 +126,7 @@ func (c *catalogIndex) Clone() tree.Index {
 	clone.editor, clone.places, clone.outdated = new(editor), tree.Fork(c.places), nil
 	clone.byKey, clone.byPath, clone.addresses.holders = tree.Fork(c.byKey), tree.Fork(c.byPath), tree.Fork(c.addresses.holders)
 	clone.views, clone.requirements, clone.subjects = c.views.clone(), c.requirements.clone(), c.subjects.clone()
+	clone.damping = c.damping.clone()
 	return &clone
 }
 
@@ -174,7 +176,7 @@ func (c *catalogIndex) updateEntry(t *tree.Tree, k kind, before, after *tree.Nod
 	}
 	switch k {
 	case instance:
-		return c.updateInstance(t, node.DN, sound(after))
+		return c.updateInstance(t, node.DN, sound(before), sound(after))
 	case service:
 		c.updateRequirements(t, node.DN, sound(after))
 		return c.updateService(t, node.DN, sound(after))
@@ -235,7 +237,7 @@ func (c *catalogIndex) updateService(t *tree.Tree, dn schema.DN, node *tree.Node
 	return old.isPublic() != current.isPublic() || current.isPublic() && !current.answersLike(old)
 }
 
-func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, node *tree.Node) bool {
+func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, before, node *tree.Node) bool {
 	owner := c.serviceAt(dn.Parent())
 	if owner == nil {
 		return false
@@ -249,8 +251,10 @@ func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, node *tree.Nod
 		current = c.values.newInstance(t, node)
 		current.Service, current.rank = owner.Name, rankOf(owner.ranking, current, node)
 		c.subjects.update(owner, current, node)
+		c.damping.update(node)
 	} else {
 		c.subjects.remove(old.id)
+		c.damping.remove(old.id)
 	}
 	alike := old != nil && current != nil && current.answersLike(old)
 	if alike && current.rank == old.rank {
@@ -267,7 +271,7 @@ func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, node *tree.Nod
 		public = nil
 	}
 	c.addresses.update(old, public)
-	inViews := c.views.offer(owner, cmp.Or(old, current), public, node)
+	inViews := c.updateMember(t, cmp.Or(old, current), public, before, node)
 	return inViews || !alike && owner.isPublic() && (old != nil && !old.closed || public != nil)
 }
 

@@ -36,7 +36,8 @@ func (p *propagation) note(change tree.Change) {
 }
 
 func (p *propagation) noteInstance(before, after *tree.Node) {
-	if p.noteProvider(before, after); after == nil {
+	p.noteProvider(before, after, true)
+	if after == nil {
 		return
 	}
 	// It was derived when it was written, but the command may have gone on.
@@ -47,7 +48,8 @@ func (p *propagation) noteInstance(before, after *tree.Node) {
 }
 
 // noteProvider records an instance's change for its service's leader and dependents.
-func (p *propagation) noteProvider(before, after *tree.Node) {
+// It is direct if the command made it, and not the rules.
+func (p *propagation) noteProvider(before, after *tree.Node, direct bool) {
 	var was, is *Instance
 	for _, node := range [...]*tree.Node{before, after} {
 		if node != nil {
@@ -71,6 +73,7 @@ func (p *propagation) noteProvider(before, after *tree.Node) {
 	if was.counts() {
 		sh := p.shiftOf(before.DN.Parent())
 		sh.gained--
+		sh.failed = sh.failed || direct
 		sh.reach(was.place(), !stays)
 	}
 	if is.counts() {

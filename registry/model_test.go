@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
@@ -43,8 +45,12 @@ func modelOf(entries []schema.Entry) model {
 }
 
 func (m model) serves(service string, entry schema.Entry) bool {
-	return entry.First("musterStatus") == "up" &&
+	return entry.First("musterStatus") == "up" && len(holdsOf(entry)) == 0 &&
 		!slices.ContainsFunc(m.required[service], func(r policy.Requirement) bool { return !r.Advisory && !m.isMet(r, service, entry) })
+}
+
+func holdsOf(entry schema.Entry) []policy.Hold {
+	return policy.ParseReason(entry.First("musterReason")).Holds
 }
 
 func (m model) isMet(r policy.Requirement, own string, dependent schema.Entry) bool {
@@ -94,7 +100,11 @@ func randomUpdate(random *rand.Rand) directory.Update {
 	}
 }
 
-func TestRandomWritesKeepServingAndLeadersRight(t *testing.T) {
+func TestRandomWritesKeepServingAndLeadersRight(t *testing.T) { synctest.Test(t, writeAtRandom) }
+
+func writeAtRandom(t *testing.T) {
+	t.Helper()
+	held := 0
 	for seed := range uint64(3) {
 		f := dt.New(t, dt.Add(top("ou=n"), "musterNamespace"), dt.Unit(top("ou=m")))
 		random, unmet := rand.New(rand.NewPCG(seed, 0)), 0
@@ -102,6 +112,10 @@ func TestRandomWritesKeepServingAndLeadersRight(t *testing.T) {
 			updates := []directory.Update{randomUpdate(random), randomUpdate(random), randomUpdate(random)}
 			if f.Try(updates...) != nil && f.Try(updates[:2]...) != nil && f.Try(updates[0]) != nil {
 				continue
+			}
+			rested := turn%300 == 299
+			if rested { // for long enough that each hold in a chain ends
+				time.Sleep(6 * time.Minute)
 			}
 			m := modelOf(f.Subtree(dt.Services))
 			for _, service := range m.services {
@@ -112,6 +126,11 @@ func TestRandomWritesKeepServingAndLeadersRight(t *testing.T) {
 						serving = append(serving, entry.First("cn"))
 					}
 					unmet += strings.Count(entry.First("musterReason"), "requires")
+					for _, hold := range holdsOf(entry) {
+						r, _ := policy.ParseRequirement(hold.Requirement)
+						dt.Equal(t, what+" is still held back", rested && m.isMet(r, service, entry), false)
+						held++
+					}
 				}
 				leader := f.Get(named(service)).First("musterLeader")
 				dt.Equal(t, "the leader serves, if anyone does", slices.Contains(serving, leader), len(serving) > 0)
@@ -119,4 +138,5 @@ func TestRandomWritesKeepServingAndLeadersRight(t *testing.T) {
 		}
 		dt.Equal(t, "requirements were often unmet", unmet > 500, true)
 	}
+	dt.Equal(t, "some were flapping", held > 0, true)
 }

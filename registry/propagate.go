@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
@@ -27,6 +28,15 @@ type propagation struct {
 	touched map[string]bool
 	// suspects are the services that a new cycle would pass through.
 	suspects map[string]bool
+
+	now time.Time
+	// failed holds the needs that the command itself took a provider from. Only those
+	// are damped, so that the waits along a chain of requirements do not add up.
+	failed map[string]bool
+	// flaps holds by ID the histories that are to replace the catalog's.
+	flaps map[uint64][]flap
+	// released holds by ID the needs whose holds end.
+	released map[uint64][]string
 }
 
 // shift is how a service has changed as a provider.
@@ -36,6 +46,8 @@ type shift struct {
 	reshaped bool
 	// gained is by how many more instances serve.
 	gained int
+	// failed is set if the command itself made one stop.
+	failed bool
 	// hosts holds the placePrefixes of where anything changed, with true where
 	// an instance ceased to serve or restarted.
 	hosts map[string]bool
@@ -59,15 +71,25 @@ type agenda struct {
 // one, the first round settles everything.
 const maxRounds = 8
 
-func (rules) Propagate(t *tree.Tree, changes []tree.Change, writer tree.Deriver) (cycle *tree.Cycle) {
-	p := &propagation{
-		tree: t, catalog: catalogOf(t), writer: writer, originals: make(map[uint64]*tree.Node, len(changes)),
+func newPropagation(t *tree.Tree, writer tree.Deriver, changes int) *propagation {
+	return &propagation{
+		tree: t, catalog: catalogOf(t), writer: writer, originals: make(map[uint64]*tree.Node, changes),
 		shifts: map[string]*shift{}, agendas: map[string]*agenda{}, replaced: map[uint64][]string{},
 		touched: map[string]bool{}, suspects: map[string]bool{},
+		now: time.Now(), failed: map[string]bool{}, flaps: map[uint64][]flap{},
 	}
+}
+
+func (rules) Propagate(t *tree.Tree, changes []tree.Change, writer tree.Deriver) *tree.Cycle {
+	p := newPropagation(t, writer, len(changes))
 	for _, change := range changes {
 		p.note(change)
 	}
+	return cmp.Or(p.settle(), inheritanceCycle(t, changes))
+}
+
+// settle works off the shifts and agendas, and all that follows from them.
+func (p *propagation) settle() (cycle *tree.Cycle) {
 	p.wakeDependents()
 	for round := 0; round < maxRounds && len(p.agendas) > 0; round++ {
 		order, found := p.startOrder()
@@ -84,7 +106,10 @@ func (rules) Propagate(t *tree.Tree, changes []tree.Change, writer tree.Deriver)
 			p.elect(s)
 		}
 	}
-	return cmp.Or(cycle, inheritanceCycle(t, changes))
+	if cycle == nil {
+		p.keepFlaps()
+	}
+	return cycle
 }
 
 func (p *propagation) original(node *tree.Node) *tree.Node {
@@ -113,6 +138,9 @@ func (p *propagation) wakeDependents() {
 		for r := range p.catalog.requirements.covering(sh.name) {
 			if r.Advisory {
 				continue
+			}
+			if sh.failed {
+				p.failed[r.text] = true
 			}
 			sameHost = sameHost || r.SameHost
 			if provider == nil || sh.reshaped || !r.SameHost && (provider.serving >= r.Min) != (provider.serving-sh.gained >= r.Min) {
@@ -169,7 +197,7 @@ func (p *propagation) workOff(key string) {
 			draft := p.tree.Schema.Edit(node.Entry)
 			current.write(draft)
 			p.originals[node.ID] = p.original(node)
-			p.noteProvider(node, p.writer.Rewrite(node, draft))
+			p.noteProvider(node, p.writer.Rewrite(node, draft), false)
 		}
 	}
 }
@@ -183,6 +211,8 @@ func (p *propagation) reassess(s *Service, needs []need, node *tree.Node, reprob
 	if a.place = s.anyInstance(a.name).place(); !reprobe {
 		a.probed = storedStanding(node)
 	}
+	delete(p.flaps, node.ID) // only the last assessment counts
+	a.damp = func(v verdict) time.Duration { return p.damp(node.ID, v) }
 	current := p.catalog.assess(a)
 	return current, current.isStoredIn(node)
 }

@@ -2,7 +2,6 @@ package registry_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -136,8 +135,7 @@ func TestNamespacesStandForTheirServices(t *testing.T) {
 }
 
 func TestManyProvidersAndHostDependentsCostTheirSum(t *testing.T) {
-	// Allocations stand for the work, as they do not depend on the machine.
-	allocations := func(hosts int) uint64 {
+	allocations := func(hosts int) int {
 		dependents, providers := []directory.Update{requiring("agent")}, []directory.Update{}
 		for n := range hosts {
 			name := fmt.Sprint("n", n)
@@ -145,12 +143,9 @@ func TestManyProvidersAndHostDependentsCostTheirSum(t *testing.T) {
 			providers = append(providers, on(name, name+".agent"))
 		}
 		f := dt.New(t, dependents...)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		f.Must(providers...)
-		runtime.ReadMemStats(&after)
+		count := allocationsOf(func() { f.Must(providers...) })
 		f.Want(at("only.n0"), "musterServing: TRUE")
-		return after.Mallocs - before.Mallocs
+		return count
 	}
 	if few, many := allocations(100), allocations(800); many > 12*few {
 		t.Errorf("8 times the hosts took %d allocations against %d", many, few)

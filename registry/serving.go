@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
@@ -73,6 +74,8 @@ type assessment struct {
 	probed standing
 	// replaced holds the needs whose provider on this host has gone or restarted.
 	replaced []string
+	// damp, if set, returns the hold that a need is to have. Otherwise each keeps its own.
+	damp func(verdict) time.Duration
 }
 
 func (c *catalogIndex) assess(a assessment) (s standing) {
@@ -91,9 +94,17 @@ func (c *catalogIndex) assess(a assessment) (s standing) {
 	}
 	restarts := false
 	for _, n := range a.needs {
-		if !c.isMet(n, a.place) {
+		_, wasUnmet := slices.BinarySearch(was.reason.Unmet, n.text)
+		met, hold := c.isMet(n, a.place), was.reason.HoldOn(n.text)
+		if a.damp != nil {
+			hold = a.damp(verdict{need: n.text, met: met, lost: !met && !wasUnmet && a.original != nil, hold: hold})
+		}
+		if hold > 0 {
+			s.reason.Holds = append(s.reason.Holds, policy.Hold{Requirement: n.text, Length: hold})
+		}
+		if !met || hold > 0 {
 			s.reason.Unmet = append(s.reason.Unmet, n.text)
-		} else if _, wasUnmet := slices.BinarySearch(was.reason.Unmet, n.text); wasUnmet || slices.Contains(a.replaced, n.text) {
+		} else if wasUnmet || slices.Contains(a.replaced, n.text) {
 			restarts = a.original != nil
 		}
 	}

@@ -2,11 +2,12 @@ package registry
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
 
-	"example.com/muster/internal/access"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
@@ -21,11 +22,10 @@ type View struct {
 	// rfc2782Path is empty for a view below a service.
 	path, rfc2782Path string
 	// key is its parent's key, a space and its name.
-	key     string
-	filter  string
-	matcher *schema.Matcher
-	// needsDN is set if the filter asks about entryDN, which is not stored.
-	needsDN bool
+	key    string
+	filter *viewFilter
+	// editor is the copy of the index that may still change the Pool.
+	editor *editor
 }
 
 // Paths is as for a Service, but a view below a service has only its own.
@@ -43,57 +43,77 @@ func (c *Catalog) FindView(path string) (found *View, rest string) {
 // Views yields each view once.
 func (c *Catalog) Views() iter.Seq[*View] { return withPrefix(c.views.byParent, "") }
 
-type views struct{ byPath, byParent *btree.Map[string, *View] }
-
-func newViews() views {
-	return views{btree.NewMap[string, *View](degree), btree.NewMap[string, *View](degree)}
+type views struct {
+	byPath, byParent *btree.Map[string, *View]
+	// filters has those of the views that have their members. The others are
+	// unfilled, by key, until Complete; so a snapshot has none.
+	filters  filterIndex
+	unfilled map[string]*viewFilter
 }
 
-func (all views) clone() views { return views{tree.Fork(all.byPath), tree.Fork(all.byParent)} }
+func newViews() views {
+	return views{byPath: btree.NewMap[string, *View](degree), byParent: btree.NewMap[string, *View](degree)}
+}
 
-func (all views) put(v *View) {
+func (all *views) clone() views {
+	return views{tree.Fork(all.byPath), tree.Fork(all.byParent), all.filters, maps.Clone(all.unfilled)}
+}
+
+func (all *views) put(v *View) {
 	all.byParent.Set(v.key, v)
 	if all.byPath.Set(v.path, v); v.rfc2782Path != "" {
 		all.byPath.Set(v.rfc2782Path, v)
 	}
 }
 
-// matches sees no secret, which the view's members would else spell out.
-func (v *View) matches(node *tree.Node) bool {
-	entry := policy.Public(node.Entry)
-	if v.needsDN {
-		entry = entry.WithOperational(schema.Attribute{Name: "entryDN", Values: []string{node.DN.String()}})
+// drop takes a filter out of use.
+func (all *views) drop(f *viewFilter) {
+	if all.unfilled[f.key] == nil {
+		all.filters.file(f, -1)
 	}
-	return v.matcher.Match(entry)
+	delete(all.unfilled, f.key)
 }
 
 func memberKey(i *Instance) string { return i.Name + "." + i.Service }
 
-// offer tells the views above an instance of its new state, which is nil if
-// it is gone or closed. It reports whether any view changed.
-func (all views) offer(owner *Service, named, current *Instance, node *tree.Node) (changed bool) {
-	var updated []*View
-	for end := 0; all.byParent.Len() > 0 && end < len(owner.key); end++ {
-		if owner.key[end] != ',' {
-			continue
-		}
-		for v := range withPrefix(all.byParent, owner.key[:end+1]+" ") {
-			key, member := memberKey(named), current
-			if member != nil && !v.matches(node) {
-				member = nil
-			}
-			if held, _ := v.instances.Get(key); held != member && (held == nil || member == nil || !member.answersLike(held)) {
-				next := *v
-				next.Pool = v.fork()
-				next.swap(key, held, member)
-				updated = append(updated, &next)
-			}
+// setMember gives a view that member under the key, or none for nil. It reports whether the view changed.
+func (c *catalogIndex) setMember(f *viewFilter, key string, member *Instance) bool {
+	v, _ := c.views.byParent.Get(f.key)
+	held, _ := v.instances.Get(key)
+	if held == member || held != nil && member != nil && member.answersLike(held) {
+		return false
+	}
+	if v.editor != c.editor {
+		v = new(*v)
+		v.Pool, v.editor = v.fork(), c.editor
+		c.views.put(v)
+	}
+	v.swap(key, held, member)
+	return true
+}
+
+// updateMember tells the views above an instance of its new state, which is nil
+// if it is gone or closed. It reports whether any view changed.
+func (c *catalogIndex) updateMember(t *tree.Tree, named, current *Instance, before, after *tree.Node) (changed bool) {
+	var matched []*viewFilter
+	if current != nil {
+		matched = c.views.filters.matching(t.Schema, after)
+		changed = len(c.views.unfilled) > 0 // there is no telling yet
+	}
+	former := c.views.filters.matching(t.Schema, before)
+	if len(matched)+len(former) == 0 {
+		return changed
+	}
+	key := memberKey(named)
+	for _, f := range former {
+		if _, stays := slices.BinarySearchFunc(matched, f, compareKeys); !stays {
+			changed = c.setMember(f, key, nil) || changed
 		}
 	}
-	for _, v := range updated {
-		all.put(v)
+	for _, f := range matched {
+		changed = c.setMember(f, key, current) || changed
 	}
-	return len(updated) > 0
+	return changed
 }
 
 func (c *catalogIndex) updateView(t *tree.Tree, dn schema.DN, node *tree.Node) bool {
@@ -101,24 +121,32 @@ func (c *catalogIndex) updateView(t *tree.Tree, dn schema.DN, node *tree.Node) b
 	old, existed := c.views.byParent.Get(key)
 	if node == nil || t.IsClosed(dn) || isWithheld(node) {
 		if existed {
+			c.views.drop(old.filter)
 			c.views.byParent.Delete(key)
 			c.views.byPath.Delete(old.path)
 			c.views.byPath.Delete(old.rfc2782Path)
 		}
 		return existed
 	}
-	v := &View{key: key, path: pathOf(t, dn), filter: node.First("musterFilter")}
+	v := &View{key: key, path: pathOf(t, dn)}
 	if c.serviceAt(dn.Parent()) == nil {
 		v.rfc2782Path = rfc2782PathOf(t, dn, "tcp")
 	}
 	if name := node.First("musterFallback"); name != "" {
 		v.fallback = dnsNameOf(strings.ToLower(name)) + "." // reversing the labels works both ways
 	}
-	switch {
-	case !existed || old.filter != v.filter:
-		c.fill(t, v, dn.Parent())
+	switch text := node.First("musterFilter"); {
+	case !existed || old.filter.text != text:
+		if existed {
+			c.views.drop(old.filter)
+		}
+		if c.views.unfilled == nil {
+			c.views.unfilled = map[string]*viewFilter{}
+		}
+		v.Pool, v.filter, v.editor = newPool(), newViewFilter(t.Schema, key, dn.Parent(), text), c.editor
+		c.views.unfilled[key] = v.filter
 	case old.fallback != v.fallback:
-		v.Pool, v.matcher, v.needsDN = old.Pool, old.matcher, old.needsDN
+		v.Pool, v.filter, v.editor = old.Pool, old.filter, old.editor
 	default:
 		return false
 	}
@@ -126,15 +154,68 @@ func (c *catalogIndex) updateView(t *tree.Tree, dn schema.DN, node *tree.Node) b
 	return true
 }
 
-// fill gives a new view the instances below its parent that match.
-func (c *catalogIndex) fill(t *tree.Tree, v *View, parent schema.DN) {
-	filter, _ := schema.ParseFilter(v.filter, filterLimits) // it was checked when it was written
-	v.Pool, v.matcher = newPool(), t.Schema.Compile(filter, access.IsSecret)
-	v.needsDN = v.matcher.Mentions(t.Schema.AttributeType("entryDN"))
-	for s := range withPrefix(c.byKey, parent.Key()) {
+// Complete fills the new views. Those with one parent do so together, so that
+// a start or an import visits its instances a few times, and not once for each.
+func (c *catalogIndex) Complete(t *tree.Tree) {
+	if c.views.unfilled == nil {
+		return
+	}
+	byParent := map[string][]*viewFilter{}
+	for _, f := range c.views.unfilled {
+		byParent[f.parent.Key()] = append(byParent[f.parent.Key()], f)
+		c.views.filters.file(f, +1)
+	}
+	c.views.unfilled = nil
+	for parent, filters := range byParent {
+		// A search is cheaper while the equality index narrows it down.
+		budget := 0
+		for s := range withPrefix(c.byKey, parent) {
+			budget += s.Len()
+		}
+		for len(filters) > 0 && len(filters)*searchCost < budget {
+			budget -= searchCost + c.fillBySearch(t, filters[0])
+			filters = filters[1:]
+		}
+		c.fillTogether(t, parent, filters)
+	}
+}
+
+// searchCost is that of starting a search, in entries visited.
+const searchCost = 16
+
+func (c *catalogIndex) fillBySearch(t *tree.Tree, f *viewFilter) (visited int) {
+	for node := range t.Candidates(f.parent, schema.WholeSubtree, f.parsed).All {
+		visited++
+		if !node.Has("musterServing") || !f.matches(policy.Public(node.Entry)) {
+			continue
+		}
+		owner := c.serviceAt(node.DN.Parent())
+		if !owner.isPublic() {
+			continue
+		}
+		if i := owner.Instance(nameOf(node.DN)); i != nil && i.id == node.ID {
+			c.setMember(f, memberKey(i), i)
+		}
+	}
+	return visited
+}
+
+func (c *catalogIndex) fillTogether(t *tree.Tree, parent string, filters []*viewFilter) {
+	if len(filters) == 0 {
+		return
+	}
+	var index filterIndex
+	for _, f := range filters {
+		index.file(f, +1)
+	}
+	for s := range withPrefix(c.byKey, parent) {
+		if !s.isPublic() {
+			continue
+		}
 		for i := range s.Instances(0) {
-			if s.isPublic() && v.matches(t.ByID(i.id)) {
-				v.swap(memberKey(i), nil, i)
+			key := memberKey(i)
+			for _, f := range index.matching(t.Schema, t.ByID(i.id)) {
+				c.setMember(f, key, i)
 			}
 		}
 	}

@@ -87,6 +87,26 @@ func (s *Schema) IndexLookup(attribute, value string) (types []*AttributeType, k
 	return d.Type.family, key, !slices.ContainsFunc(d.Type.family, otherRule)
 }
 
+// IndexPieces is IndexLookup for a substrings assertion. It returns the pieces as
+// they stand in the key of each value that matches, or empty where that is uncertain.
+func (s *Schema) IndexPieces(attribute string, pieces []string) (types []*AttributeType, normal []string) {
+	d, err := s.Describe(attribute)
+	if err != nil || d.Type.substrings == nil {
+		return nil, make([]string, len(pieces))
+	}
+	rule := d.Type.substrings
+	otherRule := func(t *AttributeType) bool {
+		return t.equality == nil || t.equality.name != strings.Replace(rule.name, "Substrings", "", 1)
+	}
+	normal = make([]string, len(pieces))
+	for i, piece := range pieces {
+		if isOneASCIIWord(piece) && !slices.ContainsFunc(d.Type.family, otherRule) {
+			normal[i], _ = rule.normalize(piece)
+		}
+	}
+	return d.Type.family, normal
+}
+
 // Description is an attribute type with its options, such as cn;lang-de
 // (RFC 4512 section 2.5). Equal descriptions compare equal with ==.
 type Description struct {

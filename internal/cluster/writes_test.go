@@ -149,7 +149,7 @@ func TestFollowersComeToTheLeadersZone(t *testing.T) {
 	dt.Equal(t, "snapshots", strings.Count(followers[1].log.String(), "taking over a snapshot") >= 2, true)
 }
 
-func TestLeasesOutliveTheLeader(t *testing.T) {
+func TestLeasesAndHoldsOutliveTheLeader(t *testing.T) {
 	t.Parallel()
 	all := plan(t, 3).form()
 	leader, followers := all.roles()
@@ -165,6 +165,18 @@ func TestLeasesOutliveTheLeader(t *testing.T) {
 	})
 	dt.Equal(t, "the time left on a follower", followers[1].find("cn=live,"+webDN, schema.BaseObject, "entryTtl")[0].First("entryTtl"), fmt.Sprint(ttl))
 
+	const appDN = "cn=app," + dt.Services
+	via.write(dt.Service(appDN, "musterRequires: db"), dt.Instance("cn=a,"+appDN, "host: a"), dt.Service("cn=db,"+dt.Services))
+	provider := dt.Instance("cn=d,cn=db,"+dt.Services, "host: d")
+	via.write(provider)
+	for range 3 {
+		via.write(dt.Delete(provider.DN))
+		via.write(provider)
+		renew()
+	}
+	reason := func() string { return via.find("cn=a,"+appDN, schema.BaseObject, "*")[0].First("musterReason") }
+	dt.Equal(t, "the reason", reason(), "requires db; flapping: waits until db has been met for 10s")
+
 	// No follower has seen a renewal, so by what it has stored both leases are over.
 	via.write(leased("dead", ttl))
 	leader.stop()
@@ -175,6 +187,7 @@ func TestLeasesOutliveTheLeader(t *testing.T) {
 	dt.Equal(t, "the live one is there", via.has("cn=live,"+webDN), true)
 	dt.Equal(t, "the long one is there", via.has("cn=long,"+webDN), true)
 	dt.WantCode(t, via.Directory().Refresh(t.Context(), via.Directory().Admin(), "cn=dead,"+webDN, time.Second), result.NoSuchObject)
+	testkit.WaitFor(t, "the next leader to end the hold", func() bool { return reason() == "" })
 }
 
 func TestOnlyTheLeaderChecks(t *testing.T) {

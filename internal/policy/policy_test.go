@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/muster/internal/policy"
 )
@@ -52,6 +53,9 @@ func TestAReasonReadsBack(t *testing.T) {
 	for text, reason := range map[string]policy.Reason{
 		"":                        {},
 		"disabled; check pending": {Disabled: true, Health: policy.Pending},
+		"requires a min=2; flapping: waits until a min=2 has been met for 60s; check pending": {
+			Unmet: []string{"a min=2"}, Holds: []policy.Hold{{Requirement: "a min=2", Length: time.Minute}}, Health: policy.Pending,
+		},
 		"status is down; requires a; requires b.c scope=host min=2; check failing: x; disabled": {
 			Status: "down", Unmet: []string{"a", "b.c scope=host min=2"}, Health: policy.Failing, Cause: "x; disabled",
 		},
@@ -59,5 +63,14 @@ func TestAReasonReadsBack(t *testing.T) {
 		if reason.String() != text || !reflect.DeepEqual(policy.ParseReason(text), reason) {
 			t.Errorf("%q is written as %q and read as %+v", text, reason, policy.ParseReason(text))
 		}
+	}
+}
+
+func TestAHoldDoesNotNameWhatIsHidden(t *testing.T) {
+	const open = "; flapping: waits until open has been met for 10s"
+	got := policy.HideNames("musterReason", "requires open; requires secret"+open+"; flapping: waits until secret has been met for 20s",
+		func(name string) bool { return name == "secret" })
+	if got != "requires hidden.invalid; requires open"+open {
+		t.Error(got)
 	}
 }

@@ -2,7 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Health is a value of musterHealth; "" for an instance without checks.
@@ -22,12 +24,22 @@ type Reason struct {
 	Status string
 	// Unmet holds the String of each requirement that is not met.
 	Unmet []string
+	// Holds are on those of them that are flapping, and so count as unmet for longer.
+	Holds []Hold
 	// Health is set if it is Pending or Failing. Cause says what failed.
 	Health Health
 	Cause  string
 }
 
+// Hold is how long a requirement must stay met before it counts as met.
+type Hold struct {
+	Requirement string
+	Length      time.Duration
+}
+
 const (
+	holdPrefix    = "flapping: waits until "
+	holdInfix     = " has been met for "
 	separator     = "; "
 	statusPrefix  = "status is "
 	unmetPrefix   = "requires "
@@ -46,6 +58,9 @@ func (r Reason) String() string {
 	}
 	for _, requirement := range r.Unmet {
 		parts = append(parts, unmetPrefix+requirement)
+	}
+	for _, hold := range r.Holds {
+		parts = append(parts, holdPrefix+hold.Requirement+holdInfix+strconv.Itoa(int(hold.Length.Seconds()))+"s")
 	}
 	switch r.Health {
 	case Pending:
@@ -70,6 +85,10 @@ func ParseReason(text string) (r Reason) {
 			r.Status = part[len(statusPrefix):]
 		case strings.HasPrefix(part, unmetPrefix):
 			r.Unmet = append(r.Unmet, part[len(unmetPrefix):])
+		case strings.HasPrefix(part, holdPrefix):
+			requirement, written, _ := strings.Cut(part[len(holdPrefix):], holdInfix)
+			length, _ := time.ParseDuration(written) // 0 holds nothing back
+			r.Holds = append(r.Holds, Hold{requirement, length})
 		case strings.HasPrefix(part, failingPrefix):
 			r.Health, r.Cause = Failing, text[len(failingPrefix):]
 			return r
@@ -79,6 +98,16 @@ func ParseReason(text string) (r Reason) {
 		text = rest
 	}
 	return r
+}
+
+// HoldOn returns the length of the hold on a requirement, or 0.
+func (r Reason) HoldOn(requirement string) time.Duration {
+	for _, hold := range r.Holds {
+		if hold.Requirement == requirement {
+			return hold.Length
+		}
+	}
+	return 0
 }
 
 // IsChecksAlone reports whether the instance would serve but for its checks.

@@ -46,6 +46,8 @@ func HideNames(attribute, value string, hides func(name string) bool) string {
 		if !slices.Equal(unmet, reason.Unmet) {
 			slices.Sort(unmet) // the old order would tell how the name starts
 			reason.Unmet = slices.Compact(unmet)
+			// How often a hidden provider fails is not for this reader either.
+			reason.Holds = slices.DeleteFunc(reason.Holds, func(hold Hold) bool { return !slices.Contains(reason.Unmet, hold.Requirement) })
 			return reason.String()
 		}
 	case "musterProperty":

@@ -30,6 +30,11 @@ type Rules interface {
 	// Propagate brings up to date the derived attributes of every entry that
 	// the changes affect. It also returns a cycle that they have made, or nil.
 	Propagate(t *Tree, changes []Change, writer Deriver) *Cycle
+	// HoldsBack reports whether any entry waits for Release.
+	HoldsBack(t *Tree) bool
+	// Release ends holds that are over, with all that follows from that, and says when
+	// to call again. Of the time before since it trusts nothing that is not stored.
+	Release(t *Tree, since time.Time, writer Deriver) (next time.Time)
 	// Observe returns the entry's state after a finding; nil if that is out of date.
 	Observe(t *Tree, finding policy.Finding) *schema.Draft
 	// IsAdded reports whether the rules give an entry that attribute, derived or as a default.
@@ -68,6 +73,8 @@ type Index interface {
 	Clone() Index
 	// Update follows a Swap, and reports whether a DNS answer may have changed.
 	Update(t *Tree, before, after *Node) bool
+	// Complete does what the Updates have put off. Nobody reads the index before it.
+	Complete(t *Tree)
 	// Publish is called just before the index takes the place of the one that it was cloned from.
 	Publish()
 }
