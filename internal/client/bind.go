@@ -98,7 +98,7 @@ func (c *Conn) bind(ctx context.Context, location *url.URL, options Options) err
 	if path == "" {
 		return c.bindAsOwner(ctx, location, options.Data)
 	}
-	if _, secure := c.TLSConnectionState(); !secure && !c.isLocal() && !options.AllowCleartext {
+	if !c.isSecure && !c.isLocal() && !options.AllowCleartext {
 		return fmt.Errorf("%s offers no TLS, so the password would cross the network in the clear; use ldaps://, or give --allow-cleartext", location)
 	}
 	password, err := textfile.ReadPassword(path)

@@ -43,7 +43,9 @@ type Conn struct {
 	// Anonymous is set if there were no credentials to bind with.
 	Anonymous bool
 
-	socket *socket
+	socket   *socket
+	tap      *tap
+	isSecure bool
 	// location is the server's URL.
 	location string
 	// lacksQuorum is what a node said of itself in its greeting.
@@ -149,35 +151,29 @@ func locate(ctx context.Context, server string) ([]*url.URL, error) {
 // the root DSE.
 func greet(ctx context.Context, location *url.URL, options Options, security *tls.Config) (*Conn, error) {
 	security.ServerName = location.Hostname()
-	raw, socket, err := dial(ctx, location, security)
+	conn, err := dial(ctx, location, options, security)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	raw.SetTimeout(greetingTimeout)
-	conn := &Conn{Conn: raw, Anonymous: true, socket: socket, location: location.String()}
-	_, secure := raw.TLSConnectionState()
-	if !secure && (options.StartTLS || options.TLSCA != "" || options.TLSCert != "") {
-		secure, err = true, raw.StartTLS(security)
-	}
-	var root *ldap.Entry
-	if err == nil {
-		root, err = conn.Read("", "namingContexts", "supportedExtension", "musterCurrent")
-	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	conn.SetTimeout(greetingTimeout)
+	root, err := conn.Read("", "namingContexts", "supportedExtension", "musterCurrent")
 	if err != nil {
-		_ = raw.Close() // it says less than err
+		_ = conn.Close() // it says less than err
 		return nil, err
 	}
 	conn.lacksQuorum = root.GetEqualFoldAttributeValue("musterCurrent") == "FALSE"
-	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
-	if conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts"); conn.Suffix == "" {
-		err = errors.New("its root DSE names no suffix")
-	} else if !secure && offersTLS && options.PasswordFile != "" && !conn.isLocal() {
-		err = raw.StartTLS(security) // the server would refuse the password only after it had crossed the network
+	conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts")
+	if conn.Suffix == "" {
+		_ = conn.Close()
+		return nil, errors.New("its root DSE names no suffix")
 	}
-	if err != nil {
-		_ = raw.Close()
-		return nil, err
+	offersTLS := slices.Contains(root.GetEqualFoldAttributeValues("supportedExtension"), ldapwire.StartTLSOID)
+	if !conn.isSecure && offersTLS && options.PasswordFile != "" && !conn.isLocal() {
+		// The server would refuse the password only after it had crossed the network.
+		_ = conn.Close()
+		options.StartTLS = true
+		return greet(ctx, location, options, security)
 	}
 	return conn, nil
 }

@@ -44,11 +44,16 @@ type Follower struct {
 	// whole and once. It also gets the first state of each new connection, even
 	// if nothing differs. An error ends Run. The Conn is for naming entries only.
 	Updated func(*Conn, Update) error
+	// Received, if set, takes the place of Updated. It gets the entries as they were
+	// sent, either a whole state or one revision's, and the Follower keeps no copy.
+	Received func(conn *Conn, entries []ldapwire.Followed, whole bool) error
 	// Lost hears of each failed attempt that will be repeated. An error ends Run.
 	Lost func(error) error
 
-	mirror mirror
-	at     ldapwire.Mark
+	// started is set once there has been a state.
+	started bool
+	mirror  mirror
+	at      ldapwire.Mark
 	// gap is why the next update cannot continue from the last.
 	gap error
 	// pause and patience grow while attempts bring nothing.
@@ -112,41 +117,47 @@ func (f *Follower) attempt(ctx context.Context) error {
 
 func (f *Follower) stream(ctx context.Context, conn *Conn, silence *time.Timer) error {
 	follow := ldapwire.Follow{Heartbeat: f.Heartbeat, Revision: f.at.Revision, CSN: f.at.CSN, Subtrees: f.Subtrees}
-	if f.SkipsMissed && f.mirror != nil {
+	if f.SkipsMissed && f.started {
 		follow.Revision, follow.CSN = 0, ""
 	}
-	const buffered = 64
-	response := conn.SearchAsync(ctx, &ldap.SearchRequest{
-		BaseDN: f.Base(conn), Scope: ldap.ScopeWholeSubtree, Filter: f.Filter, Attributes: f.Attributes,
-		Controls: []ldap.Control{ldap.NewControlString(ldapwire.FollowOID, true, follow.String())},
-	}, buffered)
 	silence.Reset(max(f.patience, missedBeats*DefaultHeartbeat)) // the server first looks through its history
-	var unmarked []received
-	for ; response.Next(); silence.Reset(f.patience) {
+	var unmarked []ldapwire.Followed
+	err := conn.follow(f.Base(conn), f.Filter, f.Attributes, follow, func(message ldapwire.Followed) (err error) {
 		silence.Stop() // a slow consumer is no silent server
-		control, hasControl := ldap.FindControl(response.Controls(), ldapwire.FollowOID).(*ldap.ControlString)
-		if entry := response.Entry(); entry != nil {
-			unmarked = append(unmarked, received{Compact(entry), hasControl})
-		} else if hasControl {
-			mark, err := ldapwire.DecodeMark(control.ControlValue)
-			if err == nil {
-				err = f.complete(conn, mark, unmarked)
-			}
-			if unmarked = nil; err != nil {
-				return err
-			}
+		if message.Mark == nil {
+			unmarked = append(unmarked, message)
+		} else {
+			err = f.complete(conn, *message.Mark, unmarked)
+			unmarked = nil
 		}
-	}
-	err := cmp.Or(response.Err(), errors.New("the connection was closed"))
+		silence.Reset(f.patience)
+		return err
+	})
 	if ldap.IsErrorWithCode(err, ldap.LDAPResultUnavailableCriticalExtension) {
-		return fmt.Errorf("the server is not Muster, or too old to be followed: %w", Explain(err))
+		return fmt.Errorf("the server is not Muster, or too old to be followed: %w", err)
 	}
-	return asOutage(Explain(err))
+	return err
 }
 
-func (f *Follower) complete(conn *Conn, mark ldapwire.Mark, entries []received) error {
-	update := Update{Revision: mark.Revision, First: f.mirror == nil, Whole: mark.Whole, Gap: f.gap}
-	if update.First {
+func (f *Follower) complete(conn *Conn, mark ldapwire.Mark, sent []ldapwire.Followed) error {
+	update := Update{Revision: mark.Revision, First: !f.started, Whole: mark.Whole, Gap: f.gap}
+	f.started, f.at, f.gap = true, mark, nil
+	f.resetBackoff()
+	if !mark.Whole && len(sent) == 0 {
+		return nil
+	}
+	if f.Received != nil {
+		return f.Received(conn, sent, mark.Whole)
+	}
+	entries := make([]received, len(sent))
+	for i, message := range sent {
+		entry, err := DecodeEntry(message.Entry)
+		if err != nil {
+			return err
+		}
+		entries[i] = received{entry, message.Gone}
+	}
+	if f.mirror == nil {
 		f.mirror = mirror{}
 	}
 	if mark.Whole {
@@ -154,8 +165,7 @@ func (f *Follower) complete(conn *Conn, mark ldapwire.Mark, entries []received) 
 	} else {
 		update.Differences = f.mirror.apply(entries)
 	}
-	update.Entries, f.at, f.gap = f.mirror, mark, nil
-	f.resetBackoff()
+	update.Entries = f.mirror
 	if !mark.Whole && len(update.Differences) == 0 {
 		return nil
 	}

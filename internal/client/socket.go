@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -11,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/go-ldap/ldap/v3"
+
+	"example.com/muster/internal/ldapwire"
 )
 
 // socket is the connection below LDAP and TLS, which go-ldap keeps to itself.
@@ -27,31 +30,63 @@ func (s *socket) Close() error {
 
 var standardPorts = map[string]string{"ldap": ldap.DefaultLdapPort, "ldaps": ldap.DefaultLdapsPort}
 
-func dial(ctx context.Context, location *url.URL, security *tls.Config) (*ldap.Conn, *socket, error) {
+// dial starts TLS at once for ldaps, and by StartTLS if the options insist on it.
+func dial(ctx context.Context, location *url.URL, options Options, security *tls.Config) (*Conn, error) {
 	network, address := "tcp", net.JoinHostPort(location.Hostname(), cmp.Or(location.Port(), standardPorts[location.Scheme]))
 	if location.Scheme == "ldapi" {
 		network, address = "unix", cmp.Or(location.Path, "/var/run/slapd/ldapi")
 	} else if standardPorts[location.Scheme] == "" {
-		return nil, nil, fmt.Errorf("unknown scheme %q", location.Scheme)
+		return nil, fmt.Errorf("unknown scheme %q", location.Scheme)
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	plain, err := new(net.Dialer).DialContext(ctx, network, address)
+	plain, err := new(net.Dialer).DialContext(dialing, network, address)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	below := &socket{Conn: plain, closed: make(chan struct{})}
-	conn := ldap.NewConn(below, false)
-	if location.Scheme == "ldaps" {
-		secure := tls.Client(below, security)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = below.Close() // it says less than err
-			return nil, nil, err
-		}
-		conn = ldap.NewConn(secure, true)
+	secure, isSecure := tls.Client(below, security), true
+	switch {
+	case location.Scheme == "ldaps":
+		err = secure.HandshakeContext(dialing)
+	case options.StartTLS || options.TLSCA != "" || options.TLSCert != "":
+		err = startTLS(ctx, below, secure)
+	default:
+		isSecure = false
 	}
+	if err != nil {
+		_ = below.Close() // it says less than err
+		return nil, err
+	}
+	conn := &Conn{Anonymous: true, socket: below, tap: newTap(below), isSecure: isSecure, location: location.String()}
+	if isSecure {
+		conn.tap = newTap(secure)
+	}
+	conn.Conn = ldap.NewConn(conn.tap, isSecure)
 	conn.Start()
-	return conn, below, nil
+	return conn, nil
+}
+
+// startTLS takes the place of go-ldap's, which would put TLS above the tap.
+func startTLS(ctx context.Context, plain net.Conn, secure *tls.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = plain.Close() })()
+	_, err := plain.Write(ldapwire.AppendStartTLS(nil))
+	var response string
+	if err == nil {
+		response, err = readMessage(bufio.NewReader(plain)) // the server says no more until the handshake
+	}
+	if err != nil {
+		return fmt.Errorf("no answer to StartTLS: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	if err := resultOf(response); err != nil {
+		return err
+	}
+	if err := secure.HandshakeContext(ctx); err != nil {
+		return ldap.NewError(ldap.ErrorNetwork, fmt.Errorf("TLS handshake failed (%s)", err.Error()))
+	}
+	return nil
 }
 
 // Closed is closed when either side has ended the connection.

@@ -219,3 +219,25 @@ func TestBookkeepingIsFetchedOnlyIfItMayBeRead(t *testing.T) {
 		dt.Equal(t, name, got, fmt.Sprint(want))
 	}
 }
+
+func TestReadingAnEntryTakesFewAllocations(t *testing.T) {
+	const instances = 500
+	updates := []directory.Update{dt.Service(webDN)}
+	for i := range instances {
+		updates = append(updates, dt.Instance(fmt.Sprintf("cn=i%d,%s", i, webDN), "host: a", "musterPort: 1", "musterTag: eu"))
+	}
+	query := start(t, updates...).query(func(e *estate.Estate) (string, error) {
+		return fmt.Sprint(len(e.Search(e.Schema.MustParseDN(webDN), schema.SingleLevel, estate.Class("musterInstance")))), nil
+	})
+	allocations := func(q Query[string], want string) float64 {
+		return testing.AllocsPerRun(1, func() {
+			got, err := q.Once(t.Context(), "")
+			dt.Check(t, err)
+			dt.Equal(t, "instances", got, want)
+		})
+	}
+	none := start(t).query(query.Evaluate)
+	if each := (allocations(query, fmt.Sprint(instances)) - allocations(none, "0")) / instances; each > 20 {
+		t.Errorf("an entry took %.0f allocations", each)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-ldap/ldap/v3"
 	"github.com/tidwall/btree"
 
 	"example.com/muster/schema"
@@ -20,13 +19,21 @@ type subscription struct {
 
 	interest interest
 	entries  btree.Map[string, schema.Entry]
-	updates  chan update
+	updates  chan revision
 	ended    chan error
 	cancel   context.CancelFunc
 }
 
-// update holds by DN the entries that have changed, with nil for those that have gone.
-type update map[string]*ldap.Entry
+// revision is the changes that lead to the next state or, if it is whole, all entries of that.
+type revision struct {
+	changes []change
+	whole   bool
+}
+
+type change struct {
+	entry schema.Entry
+	gone  bool
+}
 
 func (s *subscription) stop() {
 	if s.cancel != nil {
@@ -41,11 +48,11 @@ func (s *subscription) widen(ctx context.Context, reads []read) error {
 	s.interest = s.interest.with(reads)
 	s.entries.Clear()
 	feeding, cancel := context.WithCancel(ctx)
-	wanted, updates, ended := s.interest, make(chan update), make(chan error, 1)
+	wanted, updates, ended := s.interest, make(chan revision), make(chan error, 1)
 	s.updates, s.ended, s.cancel = updates, ended, cancel
 	go func() {
 		defer close(ended)
-		ended <- s.server.feed(feeding, wanted, s.lost, func(u update) error {
+		ended <- s.server.feed(feeding, wanted, s.lost, func(u revision) error {
 			if s.found != nil {
 				s.found()
 			}
@@ -67,21 +74,30 @@ func (s *subscription) widen(ctx context.Context, reads []read) error {
 }
 
 // apply reports whether an entry that changed was of concern, before or after.
-func (s *subscription) apply(u update, concerns func(schema.Entry) bool) (concerned bool) {
-	var arrived []schema.Entry
-	for name, received := range u { // departures first, since a name may come back in another case
-		dn, err := s.server.schema.ParseDN(name)
-		if err != nil {
-			continue // nothing that the schema knows can ask for it
-		}
-		before, existed := s.entries.Delete(dn.Key())
-		if concerned = concerned || existed && concerns(before); received != nil {
-			arrived = append(arrived, s.server.entryOf(dn, received))
+func (s *subscription) apply(r revision, concerns func(schema.Entry) bool) (concerned bool) {
+	before := &s.entries
+	if r.whole {
+		before = s.entries.Copy()
+		s.entries.Clear()
+	}
+	for _, c := range r.changes {
+		key := c.entry.DN.Key()
+		old, existed := before.Get(key)
+		switch {
+		case !c.gone:
+			s.entries.Set(key, c.entry)
+			concerned = concerned || !old.Equal(c.entry) && (existed && concerns(old) || concerns(c.entry))
+		case existed && old.DN.String() == c.entry.DN.String(): // else it has come back in another case
+			s.entries.Delete(key)
+			concerned = concerned || concerns(old)
 		}
 	}
-	for _, entry := range arrived {
-		s.entries.Set(entry.DN.Key(), entry)
-		concerned = concerned || concerns(entry)
+	if r.whole {
+		before.Scan(func(key string, old schema.Entry) bool {
+			_, stays := s.entries.Get(key)
+			concerned = concerned || !stays && concerns(old)
+			return !concerned
+		})
 	}
 	return concerned
 }

@@ -126,9 +126,7 @@ func optionalKey(at parse.Pos, receiver parse.Node, fields []string) parse.Node 
 		receiver = &parse.ChainNode{NodeType: parse.NodeChain, Pos: at, Node: receiver, Field: fields[:last]}
 	}
 	key := &parse.StringNode{NodeType: parse.NodeString, Pos: at, Quoted: strconv.Quote(fields[last]), Text: fields[last]}
-	call := &parse.CommandNode{NodeType: parse.NodeCommand, Pos: at, Args: []parse.Node{parse.NewIdentifier(optional("key")).SetPos(at), receiver, key}}
-	pipeline := &parse.PipeNode{NodeType: parse.NodePipe, Pos: at, Cmds: []*parse.CommandNode{call}}
-	return &parse.ChainNode{NodeType: parse.NodeChain, Pos: at, Node: pipeline, Field: fields[last:]}
+	return &parse.ChainNode{NodeType: parse.NodeChain, Pos: at, Node: callOf(at, optional("key"), receiver, key), Field: fields[last:]}
 }
 
 // withKey stands in for a map that lacks the key, and passes on anything else.

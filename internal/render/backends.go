@@ -3,7 +3,7 @@ package render
 import (
 	"math"
 	"net/netip"
-	"regexp"
+	"strings"
 
 	"example.com/muster/internal/estate"
 )
@@ -23,9 +23,19 @@ type backend struct {
 	Backup bool `json:"backup"`
 }
 
-var namePattern = regexp.MustCompile(`^\w[\w-]{0,62}(\.\w[\w-]{0,62})*\.?$`)
+// isName takes labels of letters, digits, underscores and hyphens that do not start with a hyphen.
+func isName(text string) bool {
+	for label := range strings.SplitSeq(strings.TrimSuffix(text, "."), ".") {
+		if label == "" || len(label) > 63 || label[0] == '-' || strings.ContainsFunc(label, isOutsideNames) {
+			return false
+		}
+	}
+	return len(text) <= 254
+}
 
-func isName(text string) bool { return len(text) <= 254 && namePattern.MatchString(text) }
+func isOutsideNames(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
+}
 
 func isIP(text string) bool {
 	address, err := netip.ParseAddr(text)

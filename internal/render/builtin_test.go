@@ -100,7 +100,7 @@ func TestQuotedTextIsOneWord(t *testing.T) {
 	} {
 		t.Run(program, func(t *testing.T) {
 			for _, hostile := range hostileTexts {
-				config, err := execute(nil, text, map[string]string{"text": strings.ReplaceAll(hostile, "%", ""), "dir": t.TempDir()})
+				config, err := execute(estateOf(t), text, map[string]string{"text": strings.ReplaceAll(hostile, "%", ""), "dir": t.TempDir()})
 				dt.Check(t, err)
 				wantValid(t, program, config)
 			}

@@ -36,6 +36,7 @@ func Source(name string) (string, error) {
 type Template struct {
 	parsed    *template.Template
 	variables map[string]string
+	memory    *memory
 }
 
 // Parse reads a template, in which the variables are the fields of $.
@@ -44,19 +45,24 @@ func Parse(name, text string, variables map[string]string) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
+	var loops loopMarker
 	for _, defined := range parsed.Templates() {
 		allowForAbsence(defined.Root)
+		loops.mark(defined.Root)
 	}
-	return &Template{parsed, variables}, nil
+	return &Template{parsed, variables, newMemory()}, nil
 }
 
 // Execute is for one goroutine at a time.
 func (t *Template) Execute(e *estate.Estate) ([]byte, error) {
+	e = t.memory.begin(e)
+	defer t.memory.end()
 	// The first run goes on past what is absent, so that a source which fetches on
 	// demand learns all that is needed at once. The second stops there, and names the line.
 	isWhole := true
 	content, err := t.run(lookups{e, func(error) error {
 		isWhole = false
+		t.memory.spoil()
 		return nil
 	}})
 	if isWhole {
@@ -72,9 +78,12 @@ func (t *Template) run(l lookups) ([]byte, error) {
 	for name := range leastUse {
 		functions[optional(name)] = lenient[name]
 	}
-	var out bytes.Buffer
-	if err := t.parsed.Funcs(functions).Execute(&out, t.variables); err != nil {
+	m := t.memory
+	functions[beginTurn], functions[endTurn] = m.beginTurn, m.endTurn
+	m.open = nil
+	m.out.Reset()
+	if err := t.parsed.Funcs(functions).Execute(&m.out, t.variables); err != nil {
 		return nil, err
 	}
-	return out.Bytes(), nil
+	return bytes.Clone(m.out.Bytes()), nil
 }
