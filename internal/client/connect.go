@@ -48,8 +48,8 @@ type Conn struct {
 	isSecure bool
 	// location is the server's URL.
 	location string
-	// lacksQuorum is what a node said of itself in its greeting.
-	lacksQuorum bool
+	// current is the musterCurrent of its greeting, which only a node or a replica has.
+	current string
 }
 
 const (
@@ -93,7 +93,7 @@ func connect(ctx context.Context, options Options, tried []string) (chosen *Conn
 				failures = append(failures, fmt.Errorf("%s: %w", location, err))
 			case err != nil:
 				return nil, err
-			case conn.lacksQuorum:
+			case conn.current == notCurrent:
 				withoutQuorum = append(withoutQuorum, conn)
 			default:
 				return conn, nil
@@ -162,7 +162,7 @@ func greet(ctx context.Context, location *url.URL, options Options, security *tl
 		_ = conn.Close() // it says less than err
 		return nil, err
 	}
-	conn.lacksQuorum = root.GetEqualFoldAttributeValue("musterCurrent") == "FALSE"
+	conn.current = root.GetEqualFoldAttributeValue("musterCurrent")
 	conn.Suffix = root.GetEqualFoldAttributeValue("namingContexts")
 	if conn.Suffix == "" {
 		_ = conn.Close()

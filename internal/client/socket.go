@@ -58,10 +58,11 @@ func dial(ctx context.Context, location *url.URL, options Options, security *tls
 		_ = below.Close() // it says less than err
 		return nil, err
 	}
-	conn := &Conn{Anonymous: true, socket: below, tap: newTap(below), isSecure: isSecure, location: location.String()}
+	var stream net.Conn = below
 	if isSecure {
-		conn.tap = newTap(secure)
+		stream = secure
 	}
+	conn := &Conn{Anonymous: true, socket: below, tap: newTap(stream, below.closed), isSecure: isSecure, location: location.String()}
 	conn.Conn = ldap.NewConn(conn.tap, isSecure)
 	conn.Start()
 	return conn, nil

@@ -4,10 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
-	"io"
 	"net"
 	"strings"
-	"sync/atomic"
 
 	asn1 "github.com/go-asn1-ber/asn1-ber"
 	"github.com/go-ldap/ldap/v3"
@@ -16,57 +14,74 @@ import (
 	"example.com/muster/internal/ldapwire"
 )
 
-// tap lies between go-ldap and TLS. It can take over what the server sends, since
-// go-ldap needs hundreds of allocations to decode one entry.
+// tap lies between go-ldap and TLS. It takes out the answers to a followed search,
+// since go-ldap needs hundreds of allocations to decode one entry.
 type tap struct {
 	net.Conn
-	open atomic.Bool
-	// Once it is open, what is read goes in at one end of a pipe and comes out at the other.
-	in  *io.PipeWriter
-	out *io.PipeReader
+	in       *bufio.Reader
+	followed chan string
+	closed   <-chan struct{}
+	// passing is how much of the present message go-ldap has yet to read.
+	passing int
 }
 
-func newTap(conn net.Conn) *tap {
-	out, in := io.Pipe()
-	return &tap{Conn: conn, in: in, out: out}
+func newTap(conn net.Conn, closed <-chan struct{}) *tap {
+	const readAhead, waitingMessages = 32 << 10, 64
+	return &tap{Conn: conn, in: bufio.NewReaderSize(conn, readAhead), followed: make(chan string, waitingMessages), closed: closed}
 }
 
-func (t *tap) Read(p []byte) (n int, err error) {
-	for {
-		n, err = t.Conn.Read(p)
-		open := t.open.Load()
-		if open {
-			_, _ = t.in.Write(p[:n]) // whoever stops reading also closes the connection
-			n = 0
-		}
+func (t *tap) Read(p []byte) (int, error) {
+	for t.passing == 0 {
+		start, size, err := peekMessage(t.in)
 		if err != nil {
-			t.in.CloseWithError(err)
+			return 0, err
 		}
-		if err != nil || !open {
-			return n, err
+		if !ldapwire.AnswersFollow(start) {
+			t.passing = size
+			break
+		}
+		message, err := readMessage(t.in)
+		if err != nil {
+			return 0, err
+		}
+		select {
+		case t.followed <- message:
+		case <-t.closed:
+			return 0, net.ErrClosed
 		}
 	}
+	n, err := t.in.Read(p[:min(len(p), t.passing)])
+	t.passing -= n
+	return n, err
 }
 
 var errClosed = errors.New("the connection was closed")
 
+// next returns all that has arrived before it reports the end.
+func (t *tap) next() (string, error) {
+	select {
+	case message := <-t.followed:
+		return message, nil
+	case <-t.closed:
+		if len(t.followed) > 0 {
+			return <-t.followed, nil
+		}
+		return "", errClosed
+	}
+}
+
 // follow visits the entries and marks of a followed search until it fails. The
-// connection is of no further use.
+// connection must then be closed.
 func (c *Conn) follow(base, filter string, attributes []string, control ldapwire.Follow, visit func(ldapwire.Followed) error) error {
 	compiled, err := ldap.CompileFilter(filter)
 	if err != nil {
 		return err
 	}
-	c.tap.open.Store(true)
-	defer c.tap.out.Close()
 	if _, err := c.tap.Write(ldapwire.AppendFollow(nil, base, compiled.Bytes(), attributes, control)); err != nil {
 		return outageError{err}
 	}
-	for in := bufio.NewReaderSize(c.tap.out, 64<<10); ; {
-		message, err := readMessage(in)
-		if errors.Is(err, io.EOF) {
-			err = errClosed
-		}
+	for {
+		message, err := c.tap.next()
 		if err != nil {
 			return outageError{err}
 		}
@@ -83,19 +98,33 @@ func (c *Conn) follow(base, filter string, attributes []string, control ldapwire
 	}
 }
 
+// peekMessage returns the first bytes of the next message's content, and its whole size.
+func peekMessage(in *bufio.Reader) (start []byte, size int, err error) {
+	const enough = 6 // for the message's ID
+	for wanted := 2; ; wanted++ {
+		data, err := in.Peek(wanted)
+		if err != nil {
+			return nil, 0, err
+		}
+		_, length, header, err := ber.Header(data)
+		if err == nil {
+			data, err = in.Peek(header + min(length, enough))
+			return data[header:], header + length, err
+		}
+		if !errors.Is(err, ber.ErrShort) {
+			return nil, 0, err
+		}
+	}
+}
+
 // readMessage takes memory as the bytes arrive, whatever length they claim.
 func readMessage(in *bufio.Reader) (string, error) {
-	const shortestMessage = 7
-	header, err := in.Peek(shortestMessage)
-	if err != nil {
-		return "", err
-	}
-	_, length, size, err := ber.Header(header)
+	_, left, err := peekMessage(in)
 	if err != nil {
 		return "", err
 	}
 	var message strings.Builder
-	for left := size + length; left > 0; {
+	for left > 0 {
 		piece, err := in.Peek(min(left, in.Size()))
 		if err != nil {
 			return "", err

@@ -1,6 +1,7 @@
 package ldapwire
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -8,11 +9,16 @@ import (
 	"example.com/muster/schema"
 )
 
+// followID is the highest message ID, which a client's other requests do not reach.
+var followID = ber.AppendInt(nil, ber.Integer, math.MaxInt32)
+
+// AnswersFollow reports whether a message whose content starts so answers the request of AppendFollow.
+func AnswersFollow(start []byte) bool { return bytes.HasPrefix(start, followID) }
+
 // AppendFollow appends a request to follow a subtree, whose filter is encoded already.
 func AppendFollow(dst []byte, base string, filter []byte, attributes []string, follow Follow) []byte {
-	const id = math.MaxInt32 // which no earlier request has had
 	dst, message := ber.Begin(dst, ber.Sequence)
-	dst, body := ber.Begin(ber.AppendInt(dst, ber.Integer, id), byte(Search))
+	dst, body := ber.Begin(append(dst, followID...), byte(Search))
 	dst = ber.AppendString(dst, ber.OctetString, base)
 	dst = ber.AppendInt(dst, ber.Enumerated, int64(schema.WholeSubtree))
 	dst = ber.AppendInt(dst, ber.Enumerated, 0)                             // no aliases
@@ -35,7 +41,7 @@ type Followed struct {
 	Entry string
 	Gone  bool
 	Mark  *Mark
-	// Ends is set for the search's result, or a notice of disconnection.
+	// Ends is set for the search's result.
 	Ends bool
 }
 
