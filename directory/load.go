@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/muster/internal/progress"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/ldif"
@@ -60,6 +61,7 @@ func (d *Directory) create(ctx context.Context, t *tree.Tree, startup Startup, s
 		if err := l.loadFile(ctx, path); err != nil {
 			return err
 		}
+		progress.Begin(ctx, "storing", progress.Unknown)
 	}
 	if err := cmp.Or(l.checkOrphans(), l.derive()); err != nil {
 		return err
@@ -114,14 +116,14 @@ func (l *loader) loadFile(ctx context.Context, path string) error {
 	prepared := make(chan loadStep, 128)
 	go func() {
 		defer close(prepared)
-		readErr = l.read(ctx, path, file, prepared)
+		readErr = l.read(ctx, path, progress.Reading(ctx, "loading", file), prepared)
 	}()
-	progress, records := time.NewTicker(2*time.Second), 0
-	defer progress.Stop()
+	logging, records := time.NewTicker(2*time.Second), 0
+	defer logging.Stop()
 	for step := range prepared {
 		if records++; records%1024 == 0 {
 			select {
-			case <-progress.C:
+			case <-logging.C:
 				l.directory.config.Logger.Info("loading", "file", path, "records", records)
 			default:
 			}

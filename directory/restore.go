@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/muster/internal/progress"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
@@ -53,7 +54,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, rules tree.Rules
 		if err := errors.Join(err, st.Close()); err != nil {
 			return err
 		}
-		if restored.Report, err = Verify(draftDir, rules); err != nil {
+		if restored.Report, err = VerifyContext(ctx, draftDir, rules); err != nil {
 			return fmt.Errorf("the backup does not verify: %w", err)
 		}
 		return nil
@@ -80,6 +81,7 @@ func serialJump(age time.Duration, maxWriteRate uint32) (uint32, error) {
 
 // supersede puts the store's revision, serial, CSNs and epochs above those of the lost server.
 func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint32) error {
+	progress.Begin(ctx, "reading the store", progress.Unknown)
 	t, err := storedTree(st, rules)
 	if err != nil {
 		return err
@@ -99,7 +101,9 @@ func supersede(ctx context.Context, st *store.Store, rules tree.Rules, jump uint
 	now := slices.MaxFunc([]time.Time{time.Now(), last.Add(time.Millisecond)}, time.Time.Compare)
 	d := &Directory{config: Config{ServerID: serverID}, rules: rules}
 	parentsFirst := slices.Collect(t.Scan(t.Suffix, schema.WholeSubtree).All)
+	restamping := progress.Begin(ctx, "renewing entries", len(parentsFirst))
 	for nodes := range slices.Chunk(parentsFirst, restampsPerRevision) {
+		restamping.Add(len(nodes))
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

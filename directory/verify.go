@@ -1,9 +1,11 @@
 package directory
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	"example.com/muster/internal/progress"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
@@ -26,6 +28,12 @@ const maxFaults = 20
 // checksum, the file's pages, the log, and each entry against the schema and
 // the rules.
 func Verify(dir string, rules tree.Rules) (Report, error) {
+	return VerifyContext(context.Background(), dir, rules)
+}
+
+// VerifyContext is a Verify that gives up when ctx ends.
+func VerifyContext(ctx context.Context, dir string, rules tree.Rules) (Report, error) {
+	progress.Begin(ctx, "reading the store", progress.Unknown)
 	st, err := store.OpenReadOnly(dir)
 	if err != nil {
 		return Report{}, err
@@ -40,12 +48,14 @@ func Verify(dir string, rules tree.Rules) (Report, error) {
 		return Report{}, err
 	}
 	report := Report{Format: st.Format(), Suffix: t.Suffix.String(), Revision: st.State().Revision, Entries: t.Len(), Leases: len(leases)}
+	progress.Begin(ctx, "checking pages and history", progress.Unknown)
 	if report.Changes, err = st.Check(); err != nil {
 		return Report{}, err
 	}
-	if err := checkEntries(t, rules, st.State(), leases); err != nil || st.Format() == 1 {
+	if err := checkEntries(ctx, t, rules, st.State(), leases); err != nil || st.Format() == 1 {
 		return report, err // an older store's derived attributes are caught up when it is served
 	}
+	progress.Begin(ctx, "checking derived attributes", progress.Unknown)
 	return report, checkDerived(t, rules, st.State())
 }
 
@@ -60,10 +70,15 @@ func checkDerived(t *tree.Tree, rules tree.Rules, state store.State) error {
 	return errors.Join(faults...)
 }
 
-func checkEntries(t *tree.Tree, rules tree.Rules, state store.State, leases map[uint64]store.Lease) error {
+func checkEntries(ctx context.Context, t *tree.Tree, rules tree.Rules, state store.State, leases map[uint64]store.Lease) error {
 	var faults []error
 	uuids := map[string]bool{}
+	checking := progress.Begin(ctx, "checking entries", t.Len())
 	for node := range t.All {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		checking.Add(1)
 		_, leased := leases[node.ID]
 		id := node.First("entryUUID")
 		err := recheck(t, rules, node)

@@ -24,6 +24,7 @@ type applyCommand struct {
 const applyAttempts = 3
 
 func (a *applyCommand) Run(c *console) error {
+	defer c.showProgress()()
 	file, err := a.read(c, a.File)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/progress"
 )
 
 type backupCommand struct {
@@ -17,12 +18,13 @@ type backupCommand struct {
 }
 
 func (b *backupCommand) Run(c *console) error {
+	defer c.showProgress()()
 	return c.connected(b.Options, func(conn *client.Conn) error {
 		if b.File == "-" {
-			_, err := conn.Backup(c.stdout)
+			_, err := conn.Backup(progress.Writing(c.ctx, "backing up", c.stdout))
 			return err
 		}
-		size, err := b.save(conn)
+		size, err := b.save(c, conn)
 		if err == nil {
 			c.say("wrote a backup of %s to %s", humanize.IBytes(uint64(size)), b.File)
 		}
@@ -30,7 +32,7 @@ func (b *backupCommand) Run(c *console) error {
 	})
 }
 
-func (b *backupCommand) save(conn *client.Conn) (size int64, err error) {
+func (b *backupCommand) save(c *console, conn *client.Conn) (size int64, err error) {
 	if info, err := os.Stat(b.File); err == nil && !info.Mode().IsRegular() { // the rename would replace a pipe or a device
 		return 0, fmt.Errorf("%s is not a regular file; give - to write to standard output", b.File)
 	}
@@ -44,7 +46,7 @@ func (b *backupCommand) save(conn *client.Conn) (size int64, err error) {
 		return 0, err
 	}
 	defer func() { _ = file.Cleanup() }() // the first error says more
-	if size, err = conn.Backup(file); err != nil {
+	if size, err = conn.Backup(progress.Writing(c.ctx, "backing up", file)); err != nil {
 		return 0, err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"example.com/muster/internal/client"
 	"example.com/muster/internal/foreign"
 	"example.com/muster/internal/policy"
+	"example.com/muster/internal/progress"
 	"example.com/muster/ldif"
 	"example.com/muster/schema"
 )
@@ -38,6 +39,7 @@ func (e *exportCommand) Validate() error {
 }
 
 func (e *exportCommand) Run(c *console) error {
+	defer c.showProgress()()
 	return c.connected(e.Options, func(conn *client.Conn) error {
 		warning := partialWarning(conn)
 		if warning != "" {
@@ -67,7 +69,12 @@ func (e *exportCommand) export(c *console, conn *client.Conn, warning string) er
 		out.WriteVersion()
 		request.Attributes = append(request.Attributes, "entryTtl", "musterLeaseLength", "creatorsName")
 	}
-	if err := conn.Each(c.ctx, request, func(entry *ldap.Entry) error { return out.Write(e.record(conn, entry)) }); err != nil {
+	exporting := progress.Begin(c.ctx, "exporting entries", progress.Unknown)
+	err := conn.Each(c.ctx, request, func(entry *ldap.Entry) error {
+		exporting.Add(1)
+		return out.Write(e.record(conn, entry))
+	})
+	if err != nil {
 		return err
 	}
 	return out.Flush()

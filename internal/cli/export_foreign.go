@@ -8,6 +8,7 @@ import (
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/foreign"
 	"example.com/muster/internal/live"
+	"example.com/muster/internal/progress"
 	"example.com/muster/internal/textfile"
 	"example.com/muster/schema"
 )
@@ -29,6 +30,7 @@ func (e *exportCommand) exportForeign(c *console, format *foreign.Format) error 
 		}
 		return format.Export(instances, services), nil
 	}}
+	progress.Begin(c.ctx, "reading instances", progress.Unknown)
 	export, err := query.Once(c.ctx, string(e.At))
 	if err != nil {
 		return err

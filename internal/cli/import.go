@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-ldap/ldap/v3"
 
 	"example.com/muster/internal/client"
+	"example.com/muster/internal/progress"
 	"example.com/muster/ldif"
 	"example.com/muster/schema"
 )
@@ -21,6 +21,7 @@ type importCommand struct {
 }
 
 func (i *importCommand) Run(c *console) error {
+	defer c.showProgress()()
 	file, err := i.read(c, i.File)
 	if err != nil {
 		return err
@@ -53,14 +54,13 @@ func plural(count int, noun string) string {
 	return fmt.Sprintf("%d %ss", count, noun)
 }
 
-// commit shows its progress if it takes long, and names the line of a refused record.
+// commit names the line of a refused record.
 func (c *console) commit(conn *client.Conn, file string, records []ldif.Record) error {
-	const interval = 2 * time.Second
-	sent, shown := 0, time.Now()
+	sending := progress.Begin(c.ctx, "sending records", len(records))
 	err := conn.Commit(records, func() {
-		if sent++; time.Since(shown) >= interval {
-			fmt.Fprintf(c.stderr, "%s: sent %d of %d records\n", file, sent, len(records))
-			shown = time.Now()
+		sending.Add(1)
+		if sending.Done() == sending.Total {
+			progress.Begin(c.ctx, "waiting for the server to commit", progress.Unknown)
 		}
 	})
 	return locate(file, err)

@@ -33,10 +33,16 @@ func (f recordFile) isEmpty() bool {
 // open opens a file, or standard input for "-".
 func (c *console) open(path string) (name string, in io.ReadCloser, err error) {
 	if path == "-" {
-		return "standard input", io.NopCloser(c.stdin), nil
+		return "standard input", io.NopCloser(c.counting("reading", c.stdin)), nil
 	}
-	in, err = os.Open(path)
-	return path, in, err
+	file, err := os.Open(path)
+	if err != nil {
+		return path, nil, err
+	}
+	return path, struct {
+		io.Reader
+		io.Closer
+	}{c.counting("reading", file), file}, nil
 }
 
 // readRecords reads LDIF. It drops the attributes that a server keeps for itself,

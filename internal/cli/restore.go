@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"example.com/muster/directory"
@@ -17,18 +16,15 @@ type restoreCommand struct {
 }
 
 func (r *restoreCommand) Run(c *console) error {
+	defer c.showProgress()()
 	if cluster.IsMember(r.Data) {
 		return fmt.Errorf("%s belongs to a cluster, whose log does not fit a restored store: restore into an empty directory", r.Data)
 	}
-	backup := c.stdin
-	if r.File != "-" {
-		file, err := os.Open(r.File)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		backup = file
+	_, backup, err := c.open(r.File)
+	if err != nil {
+		return err
 	}
+	defer backup.Close()
 	restored, err := directory.Restore(c.ctx, r.Data, backup, registry.Rules(""), r.MaxWriteRate)
 	if err == nil {
 		c.say("restored %d entries and %d leases as of %s into %s; the DNS serial is %d",

@@ -38,6 +38,7 @@ func (*serveCommand) AfterApply(ctx *kong.Context) error {
 }
 
 func (s *serveCommand) Run(c *console) error {
+	stopProgress := c.showProgress()
 	options := &slog.HandlerOptions{Level: s.LogLevel}
 	if s.Logger = slog.New(slog.NewTextHandler(c.stderr, options)); s.LogFormat == "json" {
 		s.Logger = slog.New(slog.NewJSONHandler(textfile.EscapingWriter{Writer: c.stderr}, options))
@@ -48,6 +49,7 @@ func (s *serveCommand) Run(c *console) error {
 
 	collector := startPacer()
 	server, err := muster.Start(c.ctx, s.Config)
+	stopProgress()
 	if err != nil {
 		if c.ctx.Err() != nil {
 			s.Logger.Info("stopped before it was ready")

@@ -13,8 +13,9 @@ type verifyCommand struct {
 }
 
 func (v *verifyCommand) Run(c *console) error {
+	defer c.showProgress()()
 	// The zone is a flag of the server, which checks the lengths of names when it changes.
-	report, err := directory.Verify(v.Data, registry.Rules(""))
+	report, err := directory.VerifyContext(c.ctx, v.Data, registry.Rules(""))
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"example.com/muster/internal/client"
 	"example.com/muster/internal/password"
+	"example.com/muster/internal/progress"
 	"example.com/muster/internal/tree"
 	"example.com/muster/ldif"
 	"example.com/muster/schema"
@@ -77,7 +78,9 @@ func Make(ctx context.Context, conn *client.Conn, records []ldif.Record, pruneBa
 			return Plan{}, fmt.Errorf("--base: %w", err)
 		}
 	}
+	comparing := progress.Begin(ctx, "comparing records", len(records))
 	for _, record := range records {
+		comparing.Add(1)
 		if err := p.match(record); err != nil {
 			return Plan{}, &client.RecordError{Record: record, Err: err}
 		}
@@ -92,7 +95,9 @@ func (p *planner) readSubtree(base string) (err error) {
 	}
 	p.stored = map[string]storedEntry{}
 	request := ldap.SearchRequest{BaseDN: base, Scope: ldap.ScopeWholeSubtree, Filter: client.AnyEntry, Attributes: storedAttributes}
+	reading := progress.Begin(p.ctx, "reading entries", progress.Unknown)
 	err = p.conn.Each(p.ctx, request, func(entry *ldap.Entry) error {
+		reading.Add(1)
 		dn, err := p.schema.ParseDN(entry.DN)
 		p.stored[dn.Key()] = storedEntry{entry, dn}
 		return err
