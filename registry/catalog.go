@@ -125,7 +125,7 @@ func (c *catalogIndex) Clone() tree.Index {
 	clone := *c
 	clone.editor, clone.places, clone.outdated = new(editor), tree.Fork(c.places), nil
 	clone.byKey, clone.byPath, clone.addresses.holders = tree.Fork(c.byKey), tree.Fork(c.byPath), tree.Fork(c.addresses.holders)
-	clone.views, clone.requirements, clone.subjects = c.views.clone(), c.requirements.clone(), c.subjects.clone()
+	clone.views, clone.requirements, clone.subjects = c.views.clone(clone.editor), c.requirements.clone(), c.subjects.clone()
 	clone.damping = c.damping.clone()
 	return &clone
 }

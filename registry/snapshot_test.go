@@ -22,6 +22,12 @@ func describeCatalog(catalog *registry.Catalog) string {
 			fmt.Fprintln(&text, "  tagged", i.Name)
 		}
 	}
+	for view := range catalog.Views() {
+		path, _ := view.Paths()
+		for i := range view.Instances(0) {
+			fmt.Fprintln(&text, path, i.Name, i.Service, i.Host, i.Serving, i.Tags)
+		}
+	}
 	return text.String() + fmt.Sprint(catalog.Counts())
 }
 
@@ -34,9 +40,10 @@ func TestWritesLeavePublishedCatalogsAlone(t *testing.T) {
 		return []directory.Update{
 			on(pick("g", "h"), name, line), on("h", name, "musterTag: t", "musterTag: "+pick("v", "w")), dt.Modify(at(name), "replace "+line),
 			dt.Delete(at(name)), dt.Modify(named(service), "replace musterDnsTtl: "+pick("1", "2")),
-		}[random.IntN(5)]
+			dt.Modify(top(pick("cn=v", "cn=w")), "replace musterFilter: "+pick("(musterTag=t)", "(host=g)")),
+		}[random.IntN(6)]
 	}
-	f := dt.New(t, requiring("db"), requiring("app", "db scope=host"))
+	f := dt.New(t, requiring("db"), requiring("app", "db scope=host"), viewOf(top("cn=v"), "(host=h)"), viewOf(top("cn=w"), "(host=h)"))
 	published, refusals := map[*registry.Catalog]string{}, 0
 	for range 300 {
 		catalog := registry.CatalogOf(f.Snapshot())

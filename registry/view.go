@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"example.com/muster/internal/dnswire"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
 	"example.com/muster/schema"
@@ -55,8 +56,8 @@ func newViews() views {
 	return views{byPath: btree.NewMap[string, *View](degree), byParent: btree.NewMap[string, *View](degree)}
 }
 
-func (all *views) clone() views {
-	return views{tree.Fork(all.byPath), tree.Fork(all.byParent), all.filters, maps.Clone(all.unfilled)}
+func (all *views) clone(by *editor) views {
+	return views{tree.Fork(all.byPath), tree.Fork(all.byParent), all.filters.clone(by), maps.Clone(all.unfilled)}
 }
 
 func (all *views) put(v *View) {
@@ -161,8 +162,13 @@ func (c *catalogIndex) Complete(t *tree.Tree) {
 		return
 	}
 	byParent := map[string][]*viewFilter{}
+	twins := map[[2]string][]*viewFilter{}
 	for _, f := range c.views.unfilled {
-		byParent[f.parent.Key()] = append(byParent[f.parent.Key()], f)
+		same := [2]string{f.parent.Key(), f.text}
+		if twins[same] == nil {
+			byParent[f.parent.Key()] = append(byParent[f.parent.Key()], f)
+		}
+		twins[same] = append(twins[same], f)
 		c.views.filters.file(f, +1)
 	}
 	c.views.unfilled = nil
@@ -177,6 +183,22 @@ func (c *catalogIndex) Complete(t *tree.Tree) {
 			filters = filters[1:]
 		}
 		c.fillTogether(t, parent, filters)
+	}
+	for _, filters := range twins {
+		c.share(filters[0], filters[1:])
+	}
+}
+
+// share gives the members of one view to others with the same parent and filter.
+func (c *catalogIndex) share(filled *viewFilter, others []*viewFilter) {
+	source, _ := c.views.byParent.Get(filled.key)
+	for _, f := range others {
+		v, _ := c.views.byParent.Get(f.key)
+		v = new(*v)
+		v.Pool, v.editor = source.Pool, nil // so each copies what it changes
+		v.packed = &dnswire.Cache{}
+		c.views.put(v)
+		source.editor = nil
 	}
 }
 

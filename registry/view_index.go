@@ -42,8 +42,10 @@ func (f *viewFilter) matches(entry schema.Entry) bool {
 }
 
 // filterIndex finds the filters that an instance matches without trying the
-// others. A copy of it can be changed while others read the original.
+// others.
 type filterIndex struct {
+	// editor marks the parts that this copy of the index may change.
+	editor *editor
 	// root leads by a view's parent, and then by each term of a clause, to its filter.
 	root *branch
 	// vocabularies holds the terms by attribute.
@@ -52,10 +54,16 @@ type filterIndex struct {
 	inNames int
 }
 
-// branch never changes. Nil is an empty one.
+// clone returns an index that can be changed while others read x.
+func (x *filterIndex) clone(by *editor) filterIndex {
+	return filterIndex{by, x.root, maps.Clone(x.vocabularies), x.inNames}
+}
+
+// branch is empty if it is nil, as are its maps.
 type branch struct {
 	next    *btree.Map[string, *branch]
 	filters *btree.Map[string, *viewFilter]
+	editor  *editor
 }
 
 // vocabulary is the texts of one attribute's terms.
@@ -63,13 +71,16 @@ type vocabulary struct {
 	uses *btree.Map[string, int]
 	// floating counts the uses of texts that need not start a value.
 	floating int
+	editor   *editor
 }
 
 func (t term) step() string { return t.attribute + " " + t.text }
 
 // file adds a filter if step is 1, and removes it if that is -1.
 func (x *filterIndex) file(f *viewFilter, step int) {
-	x.vocabularies = maps.Collect(maps.All(x.vocabularies))
+	if x.vocabularies == nil {
+		x.vocabularies = map[string]vocabulary{}
+	}
 	if looksInNames(f.parsed) {
 		x.inNames += step
 	}
@@ -80,7 +91,7 @@ func (x *filterIndex) file(f *viewFilter, step int) {
 			x.count(t, step)
 		}
 		slices.Sort(steps)
-		x.root = x.root.with(append([]string{f.parent.Key()}, slices.Compact(steps)...), f, step > 0)
+		x.root = x.root.with(append([]string{f.parent.Key()}, slices.Compact(steps)...), f, step > 0, x.editor)
 	}
 }
 
@@ -90,6 +101,9 @@ func looksInNames(f schema.Filter) bool {
 
 func (x *filterIndex) count(t term, step int) {
 	v := x.vocabularies[t.attribute]
+	if v.editor != x.editor {
+		v.uses, v.editor = tree.Fork(v.uses), x.editor
+	}
 	uses := 0
 	if v.uses != nil {
 		uses, _ = v.uses.Get(t.text)
@@ -105,9 +119,8 @@ func (x *filterIndex) count(t term, step int) {
 	}
 }
 
-// changed returns a copy of an index with or without a value. Nil is an empty index.
+// changed returns an index with or without a value. Nil is an empty index.
 func changed[V *branch | *viewFilter | int](index *btree.Map[string, V], key string, value V, present bool) *btree.Map[string, V] {
-	index = tree.Fork(index)
 	if index == nil {
 		index = btree.NewMap[string, V](degree)
 	}
@@ -131,21 +144,22 @@ func (b *branch) child(step string) *branch {
 }
 
 // with returns the branch with or without a filter at the end of a path.
-func (b *branch) with(path []string, f *viewFilter, present bool) *branch {
-	var next branch
-	if b != nil {
-		next = *b
+func (b *branch) with(path []string, f *viewFilter, present bool, by *editor) *branch {
+	if b == nil {
+		b = &branch{editor: by}
+	} else if b.editor != by {
+		b = &branch{tree.Fork(b.next), tree.Fork(b.filters), by}
 	}
 	if len(path) == 0 {
-		next.filters = changed(next.filters, f.key, f, present)
+		b.filters = changed(b.filters, f.key, f, present)
 	} else {
-		child := b.child(path[0]).with(path[1:], f, present)
-		next.next = changed(next.next, path[0], child, child != nil)
+		child := b.child(path[0]).with(path[1:], f, present, by)
+		b.next = changed(b.next, path[0], child, child != nil)
 	}
-	if next == (branch{}) {
+	if b.next == nil && b.filters == nil {
 		return nil
 	}
-	return &next
+	return b
 }
 
 // collect appends the filters on each path that consists of some of the sorted steps.

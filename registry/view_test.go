@@ -77,6 +77,15 @@ func TestViewsCostOnlyWhatTheyMatch(t *testing.T) {
 	atMost("a start", start(), plainStart+aMatchOfEach/10)
 	atMost("a write", write("second"), plainWrite+views)
 	atMost("one more view", allocationsOf(func() { f.Must(narrow("late", 6)) }), instances*capitals/2)
+	updates = nil
+	for n := range views {
+		updates = append(updates, viewOf(top(fmt.Sprint("cn=same", n)), "(&(!(description=x))(musterTag=all))"))
+	}
+	atMost("views with one filter", allocationsOf(func() { f.Must(updates...) }), aMatchOfEach/10)
+	f.Must(dt.Delete(at("i399.web")))
+	for n := range views {
+		dt.Equal(t, "members of each", len(membersOf(f, fmt.Sprint("same", n))), instances+1)
+	}
 	for n := 1; n < views; n++ {
 		dt.Equal(t, "members", fmt.Sprint(membersOf(f, fmt.Sprint("v", n))), fmt.Sprintf("[i%d.web]", n))
 	}

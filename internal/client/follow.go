@@ -123,7 +123,7 @@ func (f *Follower) attempt(ctx context.Context) error {
 				cancel(errStale)
 			}
 		}(f.Options)
-		err = f.stream(ctx, conn, silence)
+		err = f.stream(conn, silence)
 	}
 	if cause := context.Cause(ctx); errors.Is(cause, errSilent) || errors.Is(cause, errStale) {
 		return outageError{cause}
@@ -131,7 +131,7 @@ func (f *Follower) attempt(ctx context.Context) error {
 	return err
 }
 
-func (f *Follower) stream(ctx context.Context, conn *Conn, silence *time.Timer) error {
+func (f *Follower) stream(conn *Conn, silence *time.Timer) error {
 	follow := ldapwire.Follow{Heartbeat: f.Heartbeat, Revision: f.at.Revision, CSN: f.at.CSN, Subtrees: f.Subtrees}
 	if f.SkipsMissed && f.started {
 		follow.Revision, follow.CSN = 0, ""
