@@ -122,10 +122,13 @@ func (rules) Release(t *tree.Tree, since time.Time, writer tree.Deriver) (next t
 	needsOf := map[*Service][]need{}
 	p.catalog.damping.held.Scan(func(id uint64, _ struct{}) bool {
 		node := t.ByID(id)
-		if !writer.Derives(node.DN) {
+		if node == nil || !writer.Derives(node.DN) {
 			return true
 		}
 		s := p.catalog.serviceAt(node.DN.Parent())
+		if s == nil || s.anyInstance(nameOf(node.DN)) == nil { // a replica's service has become invalid
+			return true
+		}
 		if needsOf[s] == nil {
 			needsOf[s] = p.catalog.needsOf(s)
 		}
