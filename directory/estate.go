@@ -57,7 +57,14 @@ func (v view) resolved(node *tree.Node) (*tree.Node, error) {
 	if !node.Has("musterProperty") && !node.Has("musterInherits") {
 		return node, nil
 	}
-	properties, err := v.estate().Properties(v.visible(node))
+	e, document := v.estate(), v.visible(node)
+	var err error
+	e.MakingOf(document).InTurn(func() { node, err = withResolved(e, document, node) })
+	return node, err
+}
+
+func withResolved(e *estate.Estate, document schema.Entry, node *tree.Node) (*tree.Node, error) {
+	properties, err := e.Properties(document)
 	if err != nil || len(properties) == 0 {
 		return node, err
 	}
@@ -65,5 +72,5 @@ func (v view) resolved(node *tree.Node) (*tree.Node, error) {
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		resolved.Values = append(resolved.Values, key+"="+properties[key])
 	}
-	return &tree.Node{Entry: node.WithOperational(resolved), ID: node.ID}, nil
+	return &tree.Node{Entry: node.WithOperational(resolved).Interned(), ID: node.ID}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/muster/internal/access"
@@ -58,6 +59,8 @@ type feed struct {
 	nextBeat time.Time
 	// digest is the XOR of the fingerprints of the follower's entries.
 	digest uint64
+	// inherited holds the keys of the entries at and above those that the follower's inherit from.
+	inherited map[string]bool
 }
 
 // Follow sends the changes after a position, if it has a revision, then the
@@ -79,6 +82,12 @@ func (d *Directory) Follow(ctx context.Context, who Identity, query Query, from 
 	}
 	if f.subtrees != nil {
 		f.sleeper.watch(f.subtrees...)
+	}
+	if who.subject.ID != 0 {
+		f.sleeper.bases = append(f.sleeper.bases, subjectKey(who.subject.ID))
+	}
+	if f.testsInheritance() {
+		f.sleeper.bases = append(f.sleeper.bases, heirsKey)
 	}
 	f.target, f.targetRights, f.began = c.snapshot, c.rights, time.Now()
 	if err := f.checkLeaders(ctx); err != nil {
@@ -187,7 +196,7 @@ func (f *feed) advance(ctx context.Context) error {
 	reached := f.cursor.snapshot // past the changes that it slept through
 	f.at = Position{reached.Revision(), reached.state.CSN}
 	rightsMoved, err := f.catchUp(ctx)
-	if err != nil || !rightsMoved {
+	if err != nil || !rightsMoved && f.cursor.rights.DN().Equal(f.targetRights.DN()) {
 		return err
 	}
 	// Entries may have been opened or closed without changing. Comparing first
@@ -203,7 +212,7 @@ func (f *feed) advance(ctx context.Context) error {
 }
 
 // catchUp sends the changes up to the target, and reports whether one of them
-// may have altered who reads what.
+// may have altered what the follower reads.
 func (f *feed) catchUp(ctx context.Context) (rightsMoved bool, err error) {
 	for f.revision <= f.target.Revision() {
 		if err := f.fetch(ctx, f.out.Flush); err != nil {
@@ -225,11 +234,39 @@ func (f *feed) catchUp(ctx context.Context) (rightsMoved bool, err error) {
 			if err != nil {
 				return false, err
 			}
-			f.at, rightsMoved = Position{change.Revision, change.CSN}, rightsMoved || change.Purged || logged{change.Change, before, after}.movesRights()
+			f.at, rightsMoved = Position{change.Revision, change.CSN}, rightsMoved || change.Purged || f.isReachedBy(logged{change.Change, before, after})
 		}
 	}
 	f.pending = nil
 	return rightsMoved, f.endRevision()
+}
+
+func (f *feed) isReachedBy(change logged) bool {
+	reach := f.cursor.directory.reachOf(change, f.cursor.tree, f.target.tree)
+	if reach != reachesHeirs {
+		return reach == reachesAll
+	}
+	return f.testsInheritance() || slices.ContainsFunc([]*tree.Node{change.before, change.after}, func(node *tree.Node) bool {
+		return node != nil && (f.covers(node.DN) || f.inherited[node.DN.Key()])
+	})
+}
+
+func (f *feed) testsInheritance() bool { return f.cursor.matcher.MayTest(isInheritance) }
+
+// noteInheritance has the follower hear of the rights of an entry's parent document.
+func (f *feed) noteInheritance(node *tree.Node) {
+	for name := range parentsOf(node) {
+		if f.inherited == nil {
+			f.inherited = map[string]bool{}
+		}
+		if !slices.Contains(f.sleeper.bases, heirsKey) {
+			f.sleeper.bases = append(f.sleeper.bases, heirsKey)
+		}
+		dn, _ := f.target.tree.Schema.ParseDN(name) // the root for what is no name
+		for ; !dn.IsRoot() && !f.inherited[dn.Key()]; dn = dn.Parent() {
+			f.inherited[strings.Clone(dn.Key())] = true
+		}
+	}
 }
 
 func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
@@ -278,8 +315,11 @@ func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
 }
 
 func (f *feed) selects(node *tree.Node) bool {
-	return node != nil && f.cursor.scope.Contains(f.cursor.base, node.DN) && f.cursor.matches(node) &&
-		(f.subtrees == nil || slices.ContainsFunc(f.subtrees, node.DN.Within))
+	return node != nil && f.covers(node.DN) && f.cursor.matches(node)
+}
+
+func (f *feed) covers(dn schema.DN) bool {
+	return f.cursor.scope.Contains(f.cursor.base, dn) && (f.subtrees == nil || slices.ContainsFunc(f.subtrees, dn.Within))
 }
 
 func (f *feed) put(node *tree.Node) error {
@@ -294,6 +334,9 @@ func (f *feed) fingerprint(node *tree.Node) uint64 {
 	sum := maphash.Comparable(fingerprintSeed, [...]string{node.DN.Key(), node.First("entryCSN")})
 	if rights := f.cursor.guard.rights; !rights.ReadsAll() && !f.target.tree.IsPlain(node) {
 		for name, values := range rights.Visible(node).Attributes() {
+			if isInheritance(name) {
+				f.noteInheritance(node)
+			}
 			if !policy.MayRedact(name) {
 				continue
 			}
@@ -360,6 +403,7 @@ func (f *feed) sendPresent(ctx context.Context) error {
 
 func (f *feed) sendWhole(ctx context.Context, walk *tree.Walk) error {
 	f.digest = 0
+	clear(f.inherited)
 	if err := f.each(ctx, walk, f.put); err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ type Sync struct {
 	// unasked are those of namedOnly that were not asked for.
 	unasked  []string
 	filtered bool
+	// heirs holds by key the entries at and below the base that inherit; nil until it is needed.
+	heirs map[string]*tree.Node
 }
 
 // SyncItem is an Add, a Modify or a Delete. A delete's entry has only its name.
@@ -163,7 +165,7 @@ func (s *Sync) portable(node *tree.Node) *tree.Node {
 	if looksOld {
 		draft.Set("entryCSN", s.latestCSN())
 	}
-	return &tree.Node{Entry: draft.Entry(), ID: node.ID}
+	return &tree.Node{Entry: draft.Entry().Interned(), ID: node.ID}
 }
 
 // Advance waits for a later snapshot, and starts the round that leads there.

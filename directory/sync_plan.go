@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type trail struct {
 	repeated, transient bool
 	// deleted is its last state, if it was deleted and the reader does not read all.
 	deleted *tree.Node
+	// movesRights is set if it has a part in changesReaders or changesRights.
+	movesRights bool
 }
 
 // stretch is the log between two revisions.
@@ -34,6 +37,7 @@ type stretch struct {
 	changesReaders, changesRights bool
 	// movesParent is set if an entry that may have had children was renamed.
 	movesParent bool
+	purged      bool
 }
 
 var errStretchEnds = errors.New("the stretch ends here")
@@ -58,7 +62,10 @@ func (c *Cursor) readStretch(after uint64) (*stretch, error) {
 }
 
 func (s *stretch) add(c *Cursor, change store.Change) (err error) {
-	var halves [2]schema.Entry
+	var (
+		halves          [2]schema.Entry
+		readers, rights bool
+	)
 	for i, encoded := range [...]string{change.Removed, change.Added} {
 		if encoded == "" {
 			continue
@@ -66,8 +73,8 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 		if halves[i], err = c.tree.Schema.DecodeEntry(encoded); err != nil {
 			return err
 		}
-		s.changesReaders = s.changesReaders || change.Purged || halves[i].Has("musterReader") || halves[i].Has("musterWithheld")
-		s.changesRights = s.changesRights || slices.ContainsFunc([]string{"musterOwner", "musterRegistrar", "member", "uniqueMember"}, halves[i].Has)
+		readers = readers || change.Purged || halves[i].Has("musterReader") || halves[i].Has("musterWithheld")
+		rights = rights || slices.ContainsFunc([]string{"musterOwner", "musterRegistrar", "member", "uniqueMember"}, halves[i].Has)
 	}
 	from, to := halves[0].DN, halves[1].DN
 	t := s.trails[change.UUID]
@@ -85,9 +92,11 @@ func (s *stretch) add(c *Cursor, change store.Change) (err error) {
 	}
 	if !from.IsRoot() && !to.IsRoot() && from.String() != to.String() {
 		t.renamed, s.movesParent = true, s.movesParent || !change.Transient
-		s.changesReaders = s.changesReaders || c.tree.IsClosed(to) || c.tree.IsClosed(from)
-		s.changesRights = s.changesRights || !from.Within(c.tree.Services) // a group, perhaps
+		readers = readers || c.tree.IsClosed(to) || c.tree.IsClosed(from)
+		rights = rights || !from.Within(c.tree.Services) // a group, perhaps
 	}
+	t.movesRights = t.movesRights || readers || rights
+	s.changesReaders, s.changesRights, s.purged = s.changesReaders || readers, s.changesRights || rights, s.purged || change.Purged
 	return nil
 }
 
@@ -102,6 +111,16 @@ func (c *Cursor) result(dn schema.DN) *tree.Node {
 // shifts reports whether entries or values may have come or gone for the reader without changing.
 func (s *stretch) shifts(c *Cursor) bool {
 	return !c.rights.ReadsAll() && (s.changesReaders || s.changesRights && !c.rights.DN().IsRoot())
+}
+
+// reachesOnlyHeirs reports whether the rights that moved between two trees are those of single entries.
+func (s *stretch) reachesOnlyHeirs(d *Directory, from, to *tree.Tree) bool {
+	for _, t := range s.trails {
+		if t.movesRights && d.reachOf(logged{before: from.Get(t.first), after: to.Get(t.last)}, from, to) == reachesAll {
+			return false
+		}
+	}
+	return !s.purged
 }
 
 // mayKnow reports whether the reader may learn that an entry has left a name.
@@ -264,13 +283,45 @@ func (s *Sync) planAdvance(before *Cursor) error {
 	for uuid, t := range changed.trails {
 		compare(uuid, *t)
 	}
-	if changed.shifts(c) || before.rights.ReadsAll() != c.rights.ReadsAll() || !before.rights.DN().Equal(c.rights.DN()) {
-		for node := range c.tree.Scan(c.base, schema.WholeSubtree).All {
-			if uuid := node.First("entryUUID"); changed.trails[uuid] == nil {
-				compare(uuid, trail{first: node.DN, last: node.DN})
-			}
+	for node := range s.unsettled(before, changed).All {
+		if uuid := node.First("entryUUID"); changed.trails[uuid] == nil {
+			compare(uuid, trail{first: node.DN, last: node.DN})
 		}
 	}
 	s.deletes, c.walk, s.whole = childrenFirst(s.deletes), parentsFirst(nodes), false
 	return nil
+}
+
+// unsettled walks the entries that may be shown otherwise although they have not changed.
+func (s *Sync) unsettled(before *Cursor, changed *stretch) *tree.Walk {
+	c := s.cursor
+	if s.heirs != nil {
+		for _, t := range changed.trails {
+			delete(s.heirs, t.first.Key())
+		}
+		for _, t := range changed.trails {
+			s.noteHeir(c.tree.Get(t.last))
+		}
+	}
+	isSameReader := before.rights.ReadsAll() == c.rights.ReadsAll() && before.rights.DN().Equal(c.rights.DN())
+	switch {
+	case isSameReader && !changed.shifts(c):
+		return noEntries
+	case !isSameReader || !changed.reachesOnlyHeirs(c.directory, before.tree, c.tree):
+		return c.tree.Scan(c.base, schema.WholeSubtree)
+	case s.heirs == nil:
+		s.heirs = map[string]*tree.Node{}
+		for node := range c.tree.Scan(c.base, schema.WholeSubtree).All {
+			s.noteHeir(node)
+		}
+	}
+	return tree.WalkOver(slices.Collect(maps.Values(s.heirs)))
+}
+
+func (s *Sync) noteHeir(node *tree.Node) {
+	if node != nil && node.DN.Within(s.cursor.base) && !s.cursor.tree.IsPlain(node) {
+		for range parentsOf(node) {
+			s.heirs[node.DN.Key()] = node
+		}
+	}
 }

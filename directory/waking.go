@@ -2,7 +2,7 @@ package directory
 
 import (
 	"context"
-	"slices"
+	"strconv"
 	"sync"
 
 	"example.com/muster/internal/store"
@@ -31,8 +31,15 @@ type sleepers struct {
 type sleeper struct {
 	// woken brings the last state that did not concern it.
 	woken chan *Snapshot
+	// bases holds the keys of subtrees, and perhaps the two below.
 	bases []string
 }
+
+// heirsKey stands for the changes that reach heirs. No name has it, nor a subjectKey.
+const heirsKey = "heirs"
+
+// subjectKey stands for the deletion of the entry that a follower is bound as.
+func subjectKey(id uint64) string { return strconv.FormatUint(id, 10) }
 
 func (s *sleeper) watch(bases ...schema.DN) {
 	s.woken, s.bases = make(chan *Snapshot, 1), nil
@@ -121,13 +128,22 @@ func (d *Directory) publish(base, next *Snapshot, changes []logged) {
 	defer all.mu.Unlock()
 	d.current.Store(next)
 	close(base.superseded)
-	if len(all.byBase) > 0 && (changes == nil || slices.ContainsFunc(changes, logged.movesRights)) {
-		for key := range all.byBase {
-			all.wake(key, base)
-		}
+	if changes == nil {
+		all.wakeAll(base)
 	}
 	for i := 0; i < len(changes) && len(all.byBase) > 0; i++ {
-		for _, node := range [...]*tree.Node{changes[i].before, changes[i].after} {
+		change := changes[i]
+		switch d.reachOf(change, base.tree, next.tree) {
+		case reachesAll:
+			all.wakeAll(base)
+		case reachesHeirs:
+			all.wake(heirsKey, base)
+		case reachesNone:
+		}
+		if change.after == nil {
+			all.wake(subjectKey(change.before.ID), base)
+		}
+		for _, node := range [...]*tree.Node{change.before, change.after} {
 			if node != nil {
 				for dn := node.DN; !dn.IsRoot(); dn = dn.Parent() {
 					all.wake(dn.Key(), base)
@@ -138,17 +154,8 @@ func (d *Directory) publish(base, next *Snapshot, changes []logged) {
 	all.wake("", base)
 }
 
-var readingAttributes = append(slices.Clip(rightsAttributes), "musterWithheld")
-
-// movesRights reports whether the change may have altered who reads what.
-func (c logged) movesRights() bool {
-	switch {
-	case c.before == nil:
-		return slices.ContainsFunc(readingAttributes, c.after.Has)
-	case c.after == nil: // an account, perhaps
-		return !c.Transient && !c.before.Has("musterResourceType") || slices.ContainsFunc(readingAttributes, c.before.Has)
+func (all *sleepers) wakeAll(quiet *Snapshot) {
+	for key := range all.byBase {
+		all.wake(key, quiet)
 	}
-	return !c.before.DN.Equal(c.after.DN) || slices.ContainsFunc(readingAttributes, func(name string) bool {
-		return c.before.Values(name) != c.after.Values(name)
-	})
 }

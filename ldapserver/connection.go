@@ -214,6 +214,10 @@ func (c *connection) write(messages []byte, last *operation) error {
 	if last != nil {
 		c.release(last)
 	}
+	return c.writeLocked(messages)
+}
+
+func (c *connection) writeLocked(messages []byte) error {
 	// A large entry gets the timeout for each part, so that a slow link can take it.
 	for part := range slices.Chunk(messages, 4*flushSize) {
 		// Moving the deadline costs as much as a search, so it is set with some slack.

@@ -10,7 +10,9 @@ import (
 
 	"example.com/muster/internal/ber"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/memo"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
 // readMessage returns the content of the next LDAPMessage. A connection may
@@ -87,6 +89,22 @@ func (c *connection) refuseUnread(reason error) error {
 		op.finish(reason)
 	}
 	return reason
+}
+
+// sendLarge flushes, and sends an entry from its own memory, which all its readers share.
+func (op *operation) sendLarge(entry schema.Entry, controls []ldapwire.Control) error {
+	head, tail := ldapwire.AppendEntryHead(op.buffer(), op.ID, entry, controls...)
+	*op.out = head
+	defer op.dropBuffer()
+	user, operational := entry.Encoded()
+	op.conn.writing.Lock()
+	defer op.conn.writing.Unlock()
+	for _, part := range [...][]byte{head, memo.Bytes(user), memo.Bytes(operational), tail} {
+		if err := op.conn.writeLocked(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // leaveTimeout bounds takeLeave.

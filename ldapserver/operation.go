@@ -87,6 +87,9 @@ func (op *operation) buffer() []byte {
 func (op *operation) isSearch() bool { return op.Kind == ldapwire.Search }
 
 func (op *operation) sendEntry(entry schema.Entry, controls ...ldapwire.Control) error {
+	if entry.BERSize() >= flushSize {
+		return op.sendLarge(entry, controls)
+	}
 	return op.send(ldapwire.AppendEntry(op.buffer(), op.ID, entry, controls...))
 }
 

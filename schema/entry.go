@@ -5,9 +5,11 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"example.com/muster/internal/ber"
+	"example.com/muster/internal/memo"
 )
 
 // Entry is an immutable entry. It keeps its attributes as LDAP encodes them,
@@ -173,6 +175,25 @@ func (e Entry) WithOperational(attributes ...Attribute) Entry {
 // Rewrite passes the values of the user attributes that concerns picks through
 // rewrite, which drops one by returning "". It allocates only if one changes.
 func (e Entry) Rewrite(concerns func(name string) bool, rewrite func(name, value string) string) Entry {
+	if len(e.user) < memo.Large {
+		return e.rewritten(concerns, rewrite)
+	}
+	// Readers for whom the same values change share the result.
+	inputs, count := []string{"rewrite", e.user}, 0
+	e.rewritten(concerns, func(name, value string) string {
+		count++
+		if shown := rewrite(name, value); shown != value {
+			inputs = append(inputs, name, value, strconv.Itoa(count), shown)
+		}
+		return value
+	})
+	if len(inputs) > 2 {
+		e.user = memo.Shared(func() string { return e.rewritten(concerns, rewrite).user }, inputs...)
+	}
+	return e
+}
+
+func (e Entry) rewritten(concerns func(name string) bool, rewrite func(name, value string) string) Entry {
 	var (
 		out  []byte
 		done int
@@ -291,9 +312,31 @@ func (e Entry) BERSize() int {
 // AppendBER appends the content of a SearchResultEntry (RFC 4511 section
 // 4.5.2): the name, then the attributes.
 func (e Entry) AppendBER(dst []byte) []byte {
-	dst = ber.AppendString(dst, ber.OctetString, e.DN.text)
-	dst = ber.AppendHeader(dst, ber.Sequence, len(e.user)+len(e.operational))
-	return append(append(dst, e.user...), e.operational...)
+	return append(append(e.AppendBERHead(dst), e.user...), e.operational...)
+}
+
+// AppendBERHead appends what AppendBER does before the parts that Encoded returns.
+func (e Entry) AppendBERHead(dst []byte) []byte {
+	return ber.AppendHeader(ber.AppendString(dst, ber.OctetString, e.DN.text), ber.Sequence, len(e.user)+len(e.operational))
+}
+
+// Encoded returns the attributes as LDAP encodes them, without a copy.
+func (e Entry) Encoded() (user, operational string) { return e.user, e.operational }
+
+// Interned returns the entry in the memory of an equal one, if it is large and there is one.
+func (e Entry) Interned() Entry {
+	if e.BERSize() >= memo.Large { // its small parts must not keep the rest of their memory
+		e.DN = DN{strings.Clone(e.DN.text), strings.Clone(e.DN.key)}
+		e.user, e.operational = detached(e.user), detached(e.operational)
+	}
+	return e
+}
+
+func detached(encoded string) string {
+	if len(encoded) < memo.Large {
+		return strings.Clone(encoded)
+	}
+	return memo.Intern(encoded)
 }
 
 // DecodeEntry reverses AppendBER. The entry shares the memory of encoded.

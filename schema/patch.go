@@ -1,10 +1,28 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/muster/internal/memo"
+)
 
 // Patch reverses Without: it returns e under the name of added, less the
 // values of removed and with those of added.
+// Those who patch a large entry alike share the result.
 func (s *Schema) Patch(e, removed, added Entry) Entry {
+	if len(e.user)+len(added.user) < memo.Large {
+		return s.patch(e, removed, added)
+	}
+	patched := s.patch(Entry{operational: e.operational}, removed.operationalPart(), added.operationalPart())
+	patched.user = memo.Shared(func() string {
+		return s.patch(Entry{user: e.user}, Entry{user: removed.user}, Entry{user: added.user}).user
+	}, "patch", e.user, removed.user, added.user)
+	return patched
+}
+
+func (e Entry) operationalPart() Entry { return Entry{DN: e.DN, operational: e.operational} }
+
+func (s *Schema) patch(e, removed, added Entry) Entry {
 	draft := s.Edit(e.Without(removed))
 	draft.DN = added.DN
 	for _, a := range s.Edit(added).attributes {
@@ -51,5 +69,5 @@ func (m *Matcher) MatchingValues(e Entry) Entry {
 		return string(kept)
 	}
 	e.user, e.operational = keep(e.user), keep(e.operational)
-	return e
+	return e.Interned()
 }

@@ -3,6 +3,8 @@ package schema
 import (
 	"slices"
 	"strings"
+
+	"example.com/muster/internal/memo"
 )
 
 // Selection is the attributes that a search asks for (RFC 4511 section 4.5.1.8).
@@ -78,11 +80,32 @@ func (s Selection) pick(encoded string, all bool, hidden Hidden) string {
 	if !all && len(s.named) == 0 {
 		return ""
 	}
+	if len(encoded) < memo.Large || s.typesOnly {
+		return s.copyPicked(encoded, all, hidden)
+	}
+	// Readers who pick the same attributes share the result.
+	var dropped []string
+	for name := range (Entry{user: encoded}).Attributes() {
+		if s.drops(name, all, hidden) {
+			dropped = append(dropped, name)
+		}
+	}
+	if dropped == nil {
+		return encoded
+	}
+	return memo.Shared(func() string { return s.copyPicked(encoded, all, hidden) }, append([]string{"pick", encoded}, dropped...)...)
+}
+
+func (s Selection) drops(name string, all bool, hidden Hidden) bool {
+	return !all && !s.names(name) || hidden != nil && hidden(s.schema.typeOf(name))
+}
+
+func (s Selection) copyPicked(encoded string, all bool, hidden Hidden) string {
 	picked := make([]byte, 0, 512)
 	for encoded != "" {
 		name, _, rest := cutAttribute(encoded)
 		switch {
-		case !all && !s.names(name), hidden != nil && hidden(s.schema.typeOf(name)):
+		case s.drops(name, all, hidden):
 		case s.typesOnly:
 			picked = appendAttribute(picked, name)
 		default:

@@ -45,11 +45,16 @@ type propertyRow struct {
 	Inherited bool
 }
 
-func document(v *visit) (page, error) {
+func document(v *visit) (p page, err error) {
 	d, err := v.Document("", v.r.FormValue("dn"))
 	if err != nil {
 		return page{}, v.absent("such document")
 	}
+	v.MakingOf(d.Entry).InTurn(func() { p = v.pageOfDocument(d) })
+	return p, nil
+}
+
+func (v *visit) pageOfDocument(d estate.Document) page {
 	data := documentData{
 		documentRow: v.rowOfDocument(d), Content: d.Entry.First("musterContent"),
 		Commands: slices.Concat(v.ldapsearch(d.Entry.DN, "-s", "base", "musterResolved", "musterContent"), v.configGet(d.Entry.DN)),
@@ -71,5 +76,5 @@ func document(v *visit) (page, error) {
 		}
 		return row
 	})
-	return page{Template: "document.html", Title: data.Name, Section: "documents", Data: data}, nil
+	return page{Template: "document.html", Title: data.Name, Section: "documents", Data: data}
 }

@@ -113,6 +113,19 @@ func (e *Estate) Property(document schema.Entry, key string) (value string, foun
 
 // Inherited is like Properties, but leaves the references as they are written.
 func (e *Estate) Inherited(document schema.Entry) (map[string]string, error) {
+	lineage, err := e.lineage(document)
+	if err != nil {
+		return nil, err
+	}
+	properties := map[string]string{}
+	for _, entry := range slices.Backward(lineage) {
+		maps.Copy(properties, Pairs(entry.Values("musterProperty")))
+	}
+	return properties, nil
+}
+
+// lineage returns a document and then its ancestors.
+func (e *Estate) lineage(document schema.Entry) ([]schema.Entry, error) {
 	lineage := []schema.Entry{document}
 	for child := document; child.Has("musterInherits"); lineage = append(lineage, child) {
 		name := child.First("musterInherits")
@@ -130,11 +143,7 @@ func (e *Estate) Inherited(document schema.Entry) (map[string]string, error) {
 			return nil, unresolved(document, "it has more than %d ancestors", maxAncestors)
 		}
 	}
-	properties := map[string]string{}
-	for _, entry := range slices.Backward(lineage) {
-		maps.Copy(properties, Pairs(entry.Values("musterProperty")))
-	}
-	return properties, nil
+	return lineage, nil
 }
 
 func unresolved(document schema.Entry, format string, args ...any) error {

@@ -69,6 +69,14 @@ func AppendEntry(dst []byte, id int32, entry schema.Entry, controls ...Control) 
 	return entry.AppendBER(ber.AppendHeader(dst, searchEntryTag, entry.BERSize()))
 }
 
+// AppendEntryHead is AppendEntry for an entry that is not to be copied. The
+// message is head, the entry's encoded attributes, and tail.
+func AppendEntryHead(dst []byte, id int32, entry schema.Entry, controls ...Control) (head, tail []byte) {
+	number, tail := ber.AppendInt(nil, ber.Integer, int64(id)), appendControls(nil, controls)
+	dst = append(ber.AppendHeader(dst, ber.Sequence, len(number)+ber.Size(entry.BERSize())+len(tail)), number...)
+	return entry.AppendBERHead(ber.AppendHeader(dst, searchEntryTag, entry.BERSize())), tail
+}
+
 func appendIntermediate(dst []byte, id int32, oid, value string) []byte {
 	dst, message := ber.Begin(dst, ber.Sequence)
 	dst, body := ber.Begin(ber.AppendInt(dst, ber.Integer, int64(id)), intermediateTag)

@@ -1,5 +1,5 @@
-// Package memo remembers the results of a pure function, in bounded memory and
-// without a lock.
+// Package memo remembers the results of pure functions: small ones in bounded
+// memory and without a lock, and large ones while somebody holds them.
 package memo
 
 import (

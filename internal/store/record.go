@@ -4,9 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"strconv"
 	"time"
 
 	"example.com/muster/internal/ber"
+	"example.com/muster/internal/memo"
 )
 
 const checksumSize = 4
@@ -93,14 +95,30 @@ func (c Change) appendTo(payload []byte) []byte {
 	return payload
 }
 
+// payloadOf checks and copies a change's record. All readers of a large one share the copy.
+func payloadOf(key, record []byte) (text string, err error) {
+	read := func() string {
+		var payload []byte
+		payload, err = unseal(key, record)
+		return string(payload)
+	}
+	if len(record) < memo.Large {
+		text = read()
+		return text, err
+	}
+	const identifying = 128 // bytes, which hold the CSN and the UUID
+	text = memo.Shared(read, "record", string(key), string(record[:identifying]), strconv.Itoa(len(record)), string(record[len(record)-checksumSize:]))
+	return text, err
+}
+
 // decodeChange reads a record whose key ends in a change's key.
 func decodeChange(key, record []byte) (Change, error) {
-	payload, err := unseal(key, record)
+	payload, err := payloadOf(key, record)
 	if err != nil {
 		return Change{}, err
 	}
 	key = key[len(key)-changeKeySize:]
-	d := ber.NewDecoder(string(payload), &err)
+	d := ber.NewDecoder(payload, &err)
 	c := Change{
 		Revision: binary.BigEndian.Uint64(key), Index: binary.BigEndian.Uint32(key[8:]),
 		Serial: uint32(d.Int(ber.Integer)), Transient: d.Bool(ber.Boolean),

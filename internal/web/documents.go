@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"example.com/muster/internal/configformat"
 	"example.com/muster/internal/estate"
+	"example.com/muster/internal/memo"
 	"example.com/muster/result"
 )
 
@@ -56,23 +56,45 @@ func serveProperty(w http.ResponseWriter, r *http.Request, e *estate.Estate) err
 	return err
 }
 
-func render(r *http.Request, e *estate.Estate, name string, request configformat.Request) ([]byte, error) {
+func render(r *http.Request, e *estate.Estate, name string, request configformat.Request) (string, error) {
 	dn, err := e.PlainDocumentDN(r.PathValue("service"), name)
 	var document estate.Document
 	if err == nil {
 		document, err = e.Document("", dn.String())
 	}
 	if err != nil {
-		return nil, unseen(r, result.Errorf(result.NoSuchObject, "there is no such document that you may read"))
+		return "", unseen(r, result.Errorf(result.NoSuchObject, "there is no such document that you may read"))
 	}
-	body, err := request.Render(e, document)
+	body, err := renderShared(e, document, request)
 	if errors.Is(err, configformat.ErrNoKey) {
-		return nil, result.Errorf(result.NoSuchObject, "%v", err)
+		return "", result.Errorf(result.NoSuchObject, "%v", err)
 	}
 	if result.Of(err).Code == result.UnwillingToPerform {
 		if _, lacksParent := e.Inherited(document.Entry); lacksParent != nil {
-			return nil, unseen(r, err)
+			return "", unseen(r, err)
 		}
+	}
+	return body, err
+}
+
+// renderShared gives all clients of a large document the same memory.
+func renderShared(e *estate.Estate, document estate.Document, request configformat.Request) (body string, err error) {
+	if content, isFile := document.Content(); isFile && request == (configformat.Request{Format: configformat.Raw}) {
+		return content, nil
+	}
+	making := e.MakingOf(document.Entry)
+	compute := func() (text string) {
+		making.InTurn(func() {
+			var encoded []byte
+			encoded, err = request.Render(e, document)
+			text = memo.Intern(string(encoded))
+		})
+		return text
+	}
+	if making.IsLarge() && making.IsComplete() {
+		body = memo.Shared(compute, append([]string{"render", string(request.Format), request.Key}, making.Sources...)...)
+	} else {
+		body = compute()
 	}
 	return body, err
 }
@@ -87,10 +109,10 @@ func unseen(r *http.Request, err error) error {
 }
 
 // send lets the client alone keep the body, and ask each time whether it still may and still should.
-func send(w http.ResponseWriter, r *http.Request, mediaType string, body []byte) {
-	digest := sha256.Sum256(body)
+func send(w http.ResponseWriter, r *http.Request, mediaType, body string) {
+	digest := sha256.Sum256(memo.Bytes(body))
 	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, digest[:16]))
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Cache-Control", "private, no-cache")
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(body))
 }

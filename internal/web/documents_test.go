@@ -2,6 +2,9 @@ package web
 
 import (
 	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
 	"testing"
 
 	"example.com/muster/directory"
@@ -81,4 +84,53 @@ func TestNothingLooksAbsentWhileLoading(t *testing.T) {
 	s := site{t: t, routes: Handler(Config{Directory: d, Metrics: NewMetrics(d)})}
 	s.want("/v1/config/d.json", 503, "")
 	s.want("/v1/config/d.json", 503, "", asAdmin)
+}
+
+// deaf is a client that keeps nothing of an answer.
+type deaf struct {
+	header http.Header
+	size   int
+	// heard is called with the answer under way.
+	heard func()
+}
+
+func (d *deaf) Header() http.Header { return d.header }
+func (*deaf) WriteHeader(int)       {}
+
+func (d *deaf) Write(part []byte) (int, error) {
+	if d.size += len(part); d.size == len(part) {
+		d.heard()
+	}
+	return len(part), nil
+}
+
+func TestSlowClientsShareALargeDocument(t *testing.T) {
+	const size, clients = 1 << 20, 8
+	value := strings.Repeat("x", size)
+	s := newSite(t, document("cn=large,"+shared, "musterContent: "+value, "musterProperty: a="+value), document("cn=heir,"+shared, "musterInherits: cn=large,"+shared))
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for _, path := range []string{"large.raw", "heir.env", "large/a"} {
+		before, waiting := heap(), 0
+		var ask func()
+		ask = func() { // each asks while all before it are being answered
+			if waiting++; waiting > clients {
+				if held := heap() - before; held > 3*size {
+					t.Errorf("%d clients of %s hold %d bytes", clients, path, held)
+				}
+				return
+			}
+			request, client := httptest.NewRequest(http.MethodGet, "http://localhost/v1/config/"+path, nil), &deaf{header: http.Header{}, heard: ask}
+			request.RemoteAddr = "127.0.0.1:1"
+			asAdmin(request)
+			s.routes.ServeHTTP(client, request)
+			directorytest.Equal(t, path+" came whole", client.size >= size, true)
+		}
+		ask()
+	}
 }
