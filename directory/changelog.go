@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,17 +25,16 @@ type Changelog struct {
 	// container is the entry cn=changelog, until it has been handed out.
 	container *schema.Entry
 
-	// The search is confined to the revisions from first to last, and to one
-	// entry if uuid is set.
+	// The search is confined to the revisions from first to last, and to what
+	// lookup picks unless that is nil.
 	first, last uint64
-	uuid        string
+	lookup      *store.Lookup
 	// logStart is where the log began when the search did.
 	logStart uint64
 	// version is the kept version last read; nil once there are no more.
 	version *store.Change
-	// revision and index are the next place to read in the log.
-	revision uint64
-	index    uint32
+	// log is nil once there is no more to read.
+	log *store.Reader
 
 	pending []store.Change
 	// unread makes Next return its last entry again.
@@ -69,7 +68,7 @@ func (d *Directory) SearchChangelog(ctx context.Context, who Identity, query Que
 	l := &Changelog{
 		guard: guard{directory: d, who: who, snapshot: snapshot, rights: d.rights(snapshot.tree, who)}, schema: s,
 		matcher: s.Compile(query.Filter, nil), selection: s.Select(query.Attributes, query.TypesOnly),
-		first: 1, last: snapshot.Revision(), uuid: requiredUUID(s, query.Filter, "musterTargetUUID"),
+		first: 1, last: snapshot.Revision(),
 	}
 	if query.Values != nil && !query.TypesOnly {
 		l.values = s.Compile(*query.Values, nil)
@@ -118,7 +117,8 @@ func (l *Changelog) open(ctx context.Context, query Query) (schema.Entry, error)
 		l.last = 0
 	}
 	l.confine(requiredTerms(query.Filter))
-	return container, nil
+	l.lookup = l.lookupOf(query.Filter)
+	return container, l.begin()
 }
 
 // openRecord leaves only the named record to be handed out.
@@ -127,9 +127,11 @@ func (l *Changelog) openRecord(ctx context.Context, base schema.DN, scope schema
 	for _, part := range base.RDN() {
 		terms = append(terms, schema.Filter{Kind: schema.Equality, Attribute: part.Name, Value: part.Values[0]})
 	}
-	l.uuid = ""
 	if l.confine(terms); l.first != l.last {
 		return schema.Entry{}, io.EOF
+	}
+	if err := l.begin(); err != nil {
+		return schema.Entry{}, err
 	}
 	for {
 		change, err := l.nextReadable(ctx)
@@ -138,7 +140,7 @@ func (l *Changelog) openRecord(ctx context.Context, base schema.DN, scope schema
 		}
 		entry, err := l.present(change, true)
 		if err != nil || entry.DN.Equal(base) {
-			l.pending, l.version, l.revision = nil, nil, math.MaxUint64
+			l.pending, l.version, l.log = nil, nil, nil
 			if scope.Contains(base, base) {
 				l.pending = []store.Change{change.Change}
 			}
@@ -161,9 +163,54 @@ func (l *Changelog) confine(terms []schema.Filter) {
 			l.last = min(l.last, number)
 		}
 	}
-	if l.revision = l.first; l.uuid == "" && l.first < l.logStart && l.first <= l.last {
+}
+
+// lookupOf returns what the index can find for a filter, or nil.
+func (l *Changelog) lookupOf(filter schema.Filter) *store.Lookup {
+	uuids := requiredValues(l.schema, filter, "musterTargetUUID")
+	if uuids != nil && !slices.ContainsFunc(uuids, func(uuid string) bool { return len(uuid) != uuidLength }) {
+		return &store.Lookup{UUIDs: uuids}
+	}
+	var names []schema.DN
+	for _, name := range requiredValues(l.schema, filter, "targetDN") {
+		dn, err := l.guard.directory.schema.ParseDN(name)
+		if err != nil {
+			return nil
+		}
+		names = append(names, dn)
+	}
+	types := requiredValues(l.schema, filter, "changeType")
+	switch keepsName := func(name string) bool {
+		return name != changeTypes[schema.Delete] && name != changeTypes[schema.Rename]
+	}; {
+	case names == nil:
+		return nil
+	case types == nil || slices.ContainsFunc(types, keepsName):
+		return &store.Lookup{Named: names}
+	}
+	return &store.Lookup{Vacated: names}
+}
+
+// begin starts to read within the bounds.
+func (l *Changelog) begin() (err error) {
+	if l.first > l.last {
+		return nil
+	}
+	st := l.guard.directory.store
+	if l.log, err = st.Read(l.first, l.last, l.lookup); err != nil {
+		return err
+	}
+	if l.lookup != nil {
+		uuids, isIndexed, err := st.KeptBy(*l.lookup)
+		if err != nil || isIndexed {
+			l.log.WithVersions(uuids)
+			return err
+		}
+	}
+	if l.first < l.logStart {
 		l.version = &store.Change{}
 	}
+	return nil
 }
 
 // Next returns the next entry, io.EOF after the last, or the cause that ended ctx.
@@ -232,32 +279,24 @@ func (l *Changelog) nextReadable(ctx context.Context) (pastChange, error) {
 }
 
 // fetch reads one chunk, of which nothing may be within the bounds.
-func (l *Changelog) fetch() error {
-	st := l.guard.directory.store
+func (l *Changelog) fetch() (err error) {
 	if l.version != nil {
-		chunk, err := st.VersionsAfter(*l.version)
+		chunk, err := l.guard.directory.store.VersionsAfter(*l.version)
 		if l.version = nil; len(chunk) > 0 {
 			l.version = new(chunk[len(chunk)-1])
 		}
-		l.keep(chunk, min(l.last, l.logStart-1))
+		l.pending = slices.DeleteFunc(chunk, func(c store.Change) bool { return c.Revision < l.first || c.Revision > min(l.last, l.logStart-1) })
 		return err
 	}
-	if l.revision > l.last {
+	if l.log == nil {
 		return io.EOF
 	}
-	chunk, err := st.LogFrom(l.revision, l.index, l.uuid)
-	if l.revision = math.MaxUint64; len(chunk) > 0 {
-		end := chunk[len(chunk)-1]
-		l.revision, l.index = end.Revision, end.Index+1
+	var more bool
+	if l.pending, more, err = l.log.Next(); !more {
+		l.log = nil
 	}
-	l.keep(chunk, l.last)
-	return err
-}
-
-func (l *Changelog) keep(chunk []store.Change, last uint64) {
-	for _, change := range chunk {
-		if l.first <= change.Revision && change.Revision <= last && (l.uuid == "" || strings.EqualFold(change.UUID, l.uuid)) {
-			l.pending = append(l.pending, change)
-		}
+	if err != nil || l.lookup == nil {
+		return err
 	}
+	return l.guard.prepareFor(l.pending)
 }

@@ -84,6 +84,7 @@ type Directory struct {
 
 	current   atomic.Pointer[Snapshot]
 	sleepers  sleepers
+	upkeep    upkeep
 	gathering gathering
 	commands  chan *command
 	// chores is work for the writer that is no command.
@@ -129,6 +130,7 @@ func (d *Directory) settle() (err error) {
 	if d.schema, err = schema.Restore(saved.Schema, d.config.Schema...); err != nil {
 		return err
 	}
+	d.store.UseSchema(d.schema)
 	suffix, err := d.schema.ParseDN(cmp.Or(saved.Suffix, d.config.Suffix, DefaultSuffix))
 	if err != nil {
 		return fmt.Errorf("--suffix: %w", err)

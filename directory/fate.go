@@ -69,7 +69,7 @@ func (g *guard) wasAdmitted(c store.Change) (bool, error) {
 	}
 	var fault error
 	admitted := g.rights.IsIn(c.Audience, func(name schema.DN) bool {
-		fault = cmp.Or(fault, g.readDepartures(c.Revision))
+		fault = cmp.Or(fault, g.readDepartures(c.Revision, store.Lookup{Vacated: []schema.DN{name}}))
 		return g.departures.firstFrom(name, c.Revision) != ""
 	})
 	return admitted && fault == nil, fault
@@ -95,7 +95,7 @@ func (g *guard) fateOf(uuid string, revision uint64) (fate, error) {
 func (g *guard) fateOfLast(last *tree.Node, revision uint64) (fate, error) {
 	f := fate{node: last}
 	for name := last.DN.Parent(); ; {
-		if err := g.readDepartures(revision); err != nil {
+		if err := g.readDepartures(revision, store.Lookup{Vacated: []schema.DN{name}}); err != nil {
 			return f, err
 		}
 		if uuid := g.departures.firstFrom(name, revision); uuid != "" {
@@ -123,8 +123,10 @@ func (g *guard) fateOfLast(last *tree.Node, revision uint64) (fate, error) {
 // departures is what a stretch of the log, up to the guard's snapshot, says of
 // the entries that were deleted or renamed.
 type departures struct {
-	// It holds the revisions from first to last.
+	// It holds the revisions from first to last. asked says from which it holds a UUID or a name's key.
 	first, last uint64
+	asked       map[string]uint64
+	lookups     int
 	// deletions is by UUID. It lacks the instances that anyone could read, which are most.
 	deletions map[string]logPlace
 	// byName is by the key of the name that was given up. It lacks instances.
@@ -153,10 +155,11 @@ func (all *departures) firstFrom(name schema.DN, revision uint64) string {
 }
 
 func (g *guard) deletionOf(uuid string, revision uint64) (deletion *pastChange, err error) {
-	if err := g.readDepartures(revision); err != nil {
+	uuid = strings.ToLower(uuid)
+	if err := g.readDepartures(revision, store.Lookup{UUIDs: []string{uuid}}); err != nil {
 		return nil, err
 	}
-	place, found := g.departures.deletions[strings.ToLower(uuid)]
+	place, found := g.departures.deletions[uuid]
 	if !found {
 		return nil, nil
 	}
@@ -170,25 +173,89 @@ func (g *guard) deletionOf(uuid string, revision uint64) (deletion *pastChange, 
 	return deletion, err
 }
 
-// readDepartures reads as much more of the log as it takes to have them from a revision on.
-func (g *guard) readDepartures(revision uint64) error {
-	if g.departures == nil {
-		g.departures = &departures{first: revision + 1, last: revision, deletions: map[string]logPlace{}, byName: map[string][]departure{}}
+// prepareFor looks up at one go what has become of the changes' entries.
+func (g *guard) prepareFor(changes []store.Change) error {
+	if g.rights.ReadsAll() {
+		return nil
 	}
-	all, latest := g.departures, g.snapshot.Revision()
+	var gone store.Lookup
+	earliest := uint64(math.MaxUint64)
+	for _, c := range changes {
+		if entryWithUUID(g.snapshot.tree, c.UUID) == nil {
+			gone.UUIDs, earliest = append(gone.UUIDs, strings.ToLower(c.UUID)), min(earliest, c.Revision)
+		}
+	}
+	if gone.UUIDs == nil {
+		return nil
+	}
+	return g.readDepartures(earliest, gone)
+}
+
+// Past these, one pass over the log is quicker than more lookups.
+const maxLookups, maxAsked = 64, 20_000
+
+// readDepartures reads as much more of the log as it takes to have, from a
+// revision on, those of the UUIDs and of the vacated names.
+func (g *guard) readDepartures(revision uint64, wanted store.Lookup) error {
+	latest := g.snapshot.Revision()
+	if g.departures == nil {
+		g.departures = &departures{
+			first: latest + 1, last: latest, asked: map[string]uint64{}, deletions: map[string]logPlace{}, byName: map[string][]departure{},
+		}
+	}
+	all := g.departures
 	note := func(change store.Change) error { return all.note(g.directory.schema, change) }
 	if err := g.eachChange(logPlace{revision: all.last + 1}, latest, note); err != nil {
 		return err
 	}
+	if all.last = max(all.last, latest); revision >= all.first {
+		return nil
+	}
+	isKnown := func(key string) bool {
+		from, asked := all.asked[key]
+		return asked && from <= revision
+	}
+	wanted.UUIDs = slices.DeleteFunc(wanted.UUIDs, isKnown)
+	wanted.Vacated = slices.DeleteFunc(wanted.Vacated, func(dn schema.DN) bool { return isKnown(dn.Key()) })
+	count, recent := len(wanted.UUIDs)+len(wanted.Vacated), g.snapshot.recent
+	switch {
+	case count == 0:
+		return nil
+	case all.lookups < maxLookups && len(all.asked)+count <= maxAsked && (len(recent) == 0 || revision < recent[0].Revision):
+		return g.lookUpDepartures(revision, wanted)
+	}
 	if err := g.eachChange(logPlace{revision: revision}, all.first-1, note); err != nil {
 		return err
 	}
-	all.first, all.last = min(all.first, revision), max(all.last, latest)
+	all.first = revision
+	return nil
+}
+
+func (g *guard) lookUpDepartures(revision uint64, wanted store.Lookup) error {
+	all := g.departures
+	log, err := g.directory.store.Read(revision, all.first-1, &wanted)
+	for more := true; more && err == nil; {
+		var chunk []store.Change
+		chunk, more, err = log.Next()
+		for _, change := range chunk {
+			err = cmp.Or(err, all.note(g.directory.schema, change))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	all.lookups++
+	for _, uuid := range wanted.UUIDs {
+		all.asked[strings.Clone(uuid)] = revision
+	}
+	for _, dn := range wanted.Vacated {
+		all.asked[strings.Clone(dn.Key())] = revision
+	}
 	return nil
 }
 
 func (all *departures) note(s *schema.Schema, c store.Change) error {
-	if c.Removed == "" || c.Added != "" && nameOfEncoded(c.Added) == nameOfEncoded(c.Removed) {
+	if !c.Vacates() {
 		return nil
 	}
 	uuid := strings.Clone(strings.ToLower(c.UUID))
@@ -198,7 +265,8 @@ func (all *departures) note(s *schema.Schema, c store.Change) error {
 	if c.Transient {
 		return nil
 	}
-	name, err := s.ParseDN(nameOfEncoded(c.Removed))
+	before, _ := c.Names()
+	name, err := s.ParseDN(before)
 	key := strings.Clone(name.Key())
 	all.byName[key] = append(all.byName[key], departure{c.Revision, uuid})
 	return err

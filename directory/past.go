@@ -3,14 +3,13 @@ package directory
 import (
 	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"example.com/muster/internal/access"
-	"example.com/muster/internal/ber"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
@@ -26,6 +25,12 @@ type rewind struct {
 	uuid string
 	// branch, if set, is the only subtree of interest, with the entries above it.
 	branch schema.DN
+	// alone leaves out what is below branch.
+	alone bool
+	// crossing holds the UUIDs of the entries that have moved into or out of the
+	// branch. crossed is set if one was found late, so that the rewind is void.
+	crossing map[string]bool
+	crossed  bool
 	// states holds, by UUID, the entries that differ from the snapshot's.
 	states map[string]pastState
 	// revision and index are those of the last change that was passed.
@@ -60,12 +65,12 @@ func (d *Directory) SearchPast(ctx context.Context, who Identity, query Query, m
 		return nil, err
 	}
 	base, r := c.base, d.rewindFrom(c.snapshot)
-	r.uuid = requiredUUID(d.schema, query.Filter, "entryUUID")
+	r.uuid = requiredUUID(d.schema, query.Filter)
 	if r.uuid == "" && base.Depth() > d.Suffix().Depth() {
-		r.branch = base
+		r.branch, r.alone, r.crossing = base, query.Scope == schema.BaseObject, map[string]bool{}
 	}
-	if err = r.to(ctx, moment, &c.guard); errors.Is(err, errCrossed) {
-		r = d.rewindFrom(c.snapshot)
+	if err = r.to(ctx, moment, &c.guard); err == nil && r.crossed {
+		r.crossed, r.states, r.revision, r.index = false, map[string]pastState{}, c.snapshot.Revision()+1, 0
 		err = r.to(ctx, moment, &c.guard)
 	}
 	if err != nil {
@@ -154,10 +159,17 @@ func (r *rewind) to(ctx context.Context, moment string, g *guard) error {
 }
 
 func (r *rewind) throughLog(ctx context.Context, goal target) (reached bool, err error) {
-	for ctx.Err() == nil {
-		chunk, err := r.directory.store.LogBefore(r.revision, r.index)
-		if err != nil || len(chunk) == 0 {
-			return r.endsAt(goal), err
+	log, err := r.directory.store.Read(goal.revision+1, r.snapshot.Revision(), r.lookup())
+	if err != nil {
+		return false, err
+	}
+	for more := true; more; {
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		var chunk []store.Change
+		if chunk, more, err = log.Previous(); err != nil {
+			return false, err
 		}
 		for _, change := range chunk {
 			if goal.includes(change.Revision, change.CSN) {
@@ -169,7 +181,33 @@ func (r *rewind) throughLog(ctx context.Context, goal target) (reached bool, err
 			r.revision, r.index = change.Revision, change.Index
 		}
 	}
-	return false, context.Cause(ctx)
+	// Asked last, since the log may have been trimmed meanwhile.
+	first, err := r.directory.store.FirstChange()
+	if err != nil || first.Revision > 0 && goal.includes(first.Revision, first.CSN) {
+		return err == nil, err
+	}
+	if first.Revision > 0 && first.Revision <= r.revision {
+		r.revision, r.index = first.Revision, first.Index
+	}
+	return r.endsAt(goal), nil
+}
+
+// lookup returns nil if every change is of interest.
+func (r *rewind) lookup() *store.Lookup {
+	if r.uuid != "" {
+		return &store.Lookup{UUIDs: []string{r.uuid}}
+	}
+	if r.branch.IsRoot() {
+		return nil
+	}
+	lookup := &store.Lookup{UUIDs: slices.Collect(maps.Keys(r.crossing))}
+	if !r.alone {
+		lookup.Below = []schema.DN{r.branch}
+	}
+	for dn := r.branch; !dn.IsRoot(); dn = dn.Parent() {
+		lookup.Named = append(lookup.Named, dn)
+	}
+	return lookup
 }
 
 // endsAt reports whether the state before the log's first change is the goal.
@@ -198,11 +236,11 @@ func (r *rewind) throughVersions(goal target, g *guard) (reached bool, err error
 	if f, err := state.judge(g); !f.readable || state.end.Transient || r.directory.rules.IsTransient(state.node) {
 		return false, err
 	}
-	versions, capped, err := r.directory.store.Versions(r.uuid)
+	kept, err := r.directory.store.Versions(state.node.First("entryUUID"))
 	if err != nil {
 		return false, err
 	}
-	for _, change := range slices.Backward(versions) {
+	for _, change := range slices.Backward(kept.Versions) {
 		if goal.includes(change.Revision, change.CSN) {
 			return true, nil
 		}
@@ -213,7 +251,7 @@ func (r *rewind) throughVersions(goal target, g *guard) (reached bool, err error
 			return false, err
 		}
 	}
-	return !capped || r.state(r.uuid).node == nil, nil
+	return !kept.Capped || kept.Floor.Revision > 0 && goal.includes(kept.Floor.Revision, kept.Floor.CSN) || r.state(r.uuid).node == nil, nil
 }
 
 func (r *rewind) state(uuid string) pastState {
@@ -223,31 +261,22 @@ func (r *rewind) state(uuid string) pastState {
 	return pastState{node: entryWithUUID(r.snapshot.tree, uuid)}
 }
 
-// errCrossed ends the rewinding of a branch: changes that were passed over may matter after all.
-var errCrossed = errors.New("an entry has moved into or out of the branch")
-
 // concerns tells by a change's names alone whether it has to be undone.
-func (r *rewind) concerns(record store.Change) (bool, error) {
+func (r *rewind) concerns(uuid string, record store.Change) bool {
 	if r.branch.IsRoot() {
-		return true, nil
+		return true
 	}
 	isRelated := func(name string) bool {
 		dn, err := r.directory.schema.ParseDN(name)
-		return err != nil || dn.Within(r.branch) || r.branch.Within(dn)
+		return err != nil || !r.alone && dn.Within(r.branch) || r.branch.Within(dn)
 	}
-	before, after := nameOfEncoded(cmp.Or(record.Removed, record.Added)), nameOfEncoded(cmp.Or(record.Added, record.Removed))
+	before, after := record.Names()
+	before, after = cmp.Or(before, after), cmp.Or(after, before)
 	related := isRelated(before)
-	if before != after && related != isRelated(after) {
-		return false, errCrossed
+	if before != after && related != isRelated(after) && !r.crossing[uuid] {
+		r.crossing[strings.Clone(uuid)], r.crossed = true, true
 	}
-	return related, nil
-}
-
-// nameOfEncoded returns the root's for a damaged entry, which decoding it then reports.
-func nameOfEncoded(entry string) string {
-	var fault error
-	decoder := ber.NewDecoder(entry, &fault)
-	return decoder.String(ber.OctetString)
+	return !r.crossed && (related || r.crossing[uuid])
 }
 
 func (r *rewind) undo(record store.Change) error {
@@ -255,8 +284,8 @@ func (r *rewind) undo(record store.Change) error {
 	if r.uuid != "" && uuid != r.uuid {
 		return nil
 	}
-	if concerns, err := r.concerns(record); !concerns {
-		return err
+	if !r.concerns(uuid, record) {
+		return nil
 	}
 	change, err := r.directory.decodePast(record)
 	if err != nil {
@@ -291,6 +320,16 @@ func (s pastState) judge(g *guard) (fate, error) {
 	return fate{present, g.rights.MayEnter(s.node.DN) && g.rights.MayRead(present), g.rights.MayWrite(present)}, nil
 }
 
+// ends returns the changes by which the states are judged.
+func (r *rewind) ends() (ends []store.Change) {
+	for _, state := range r.states {
+		if state.node != nil && state.end.Revision > 0 {
+			ends = append(ends, state.end)
+		}
+	}
+	return ends
+}
+
 // readable returns the entries at and below base that the reader may see,
 // parents first and without their secrets. It fails if the very entry that is
 // asked for has been purged, and leaves out others.
@@ -298,11 +337,18 @@ func (r *rewind) readable(base schema.DN, g *guard) (nodes []*tree.Node, err err
 	if r.uuid != "" {
 		r.states[r.uuid] = r.state(r.uuid)
 	} else {
-		for node := range r.snapshot.tree.Scan(base, schema.WholeSubtree).All {
+		scope := schema.WholeSubtree
+		if r.alone {
+			scope = schema.BaseObject
+		}
+		for node := range r.snapshot.tree.Scan(base, scope).All {
 			if _, differs := r.states[strings.ToLower(node.First("entryUUID"))]; !differs && g.rights.MayRead(node) {
 				nodes = append(nodes, node)
 			}
 		}
+	}
+	if err := g.prepareFor(r.ends()); err != nil {
+		return nil, err
 	}
 	hidden := map[string]bool{}
 	for _, state := range r.states {

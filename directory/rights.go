@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"example.com/muster/internal/memo"
+	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
 	"example.com/muster/result"
 	"example.com/muster/schema"
@@ -148,7 +149,7 @@ func (d *Directory) Named(who Identity, target, since string, names []string) (f
 	if !g.rights.MayGrant(at) {
 		return nil, result.Errorf(result.InsufficientAccessRights, "%s may not grant rights on %s: that takes musterOwner", g.rights.DN(), at)
 	}
-	isNamesake, err := g.namesakesSince(since)
+	isNamesake, err := g.namesakesSince(since, names)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +166,7 @@ func (d *Directory) Named(who Identity, target, since string, names []string) (f
 }
 
 // namesakesSince returns the test of whether an entry has got its name after a CSN, which may be empty for now.
-func (g *guard) namesakesSince(csn string) (func(*tree.Node) bool, error) {
+func (g *guard) namesakesSince(csn string, names []string) (func(*tree.Node) bool, error) {
 	if csn == "" {
 		return func(*tree.Node) bool { return false }, nil
 	}
@@ -180,8 +181,13 @@ func (g *guard) namesakesSince(csn string) (func(*tree.Node) bool, error) {
 		}
 		revision, isLogged = 0, first == 2 // nothing has been trimmed, so it is from the first revision
 	}
+	var wanted store.Lookup
+	for _, name := range names {
+		dn, _ := g.directory.ParseDN(name) // the root for what is no name
+		wanted.Vacated = append(wanted.Vacated, dn)
+	}
 	return func(node *tree.Node) bool {
 		isYounger := strings.TrimSuffix(node.First("createTimestamp"), "Z") > timeOfCSN(csn)
 		return g.departures.firstFrom(node.DN, revision+1) != "" || !isLogged && isYounger
-	}, g.readDepartures(revision + 1)
+	}, g.readDepartures(revision+1, wanted)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"time"
 
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
@@ -122,6 +123,7 @@ func (d *Directory) publish(base, next *Snapshot, changes []logged) {
 	if size <= maxRecent {
 		next.recent = changes
 	}
+	d.upkeep.latest, d.upkeep.shown = base.Revision()+1, time.Now()
 	next.tree.Index.Publish()
 	all := &d.sleepers
 	all.mu.Lock()

@@ -83,6 +83,10 @@ func (d *Directory) write() {
 			if d.store.Err() == nil {
 				trimming.Reset(d.trim())
 			}
+			continue
+		}
+		if d.keepUp() {
+			trimming.Reset(0)
 		}
 	}
 }
@@ -175,19 +179,4 @@ func (d *Directory) settleBatch(base *Snapshot, b *batch) {
 		next.superseded = base.superseded
 		d.current.Store(next)
 	}
-}
-
-// trim returns how long to wait before the next.
-func (d *Directory) trim() time.Duration {
-	more, err := d.store.Trim(store.Retention{
-		OldestCSN: time.Now().Add(-d.config.HistoryAge).UTC().Format(csnTimeLayout),
-		Changes:   d.config.HistoryChanges, Bytes: d.config.HistoryBytes,
-	})
-	if err != nil {
-		d.config.Logger.Error("cannot trim the history", "error", err)
-	} else if more {
-		return 0
-	}
-	d.store.Shed()
-	return trimInterval
 }

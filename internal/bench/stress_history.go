@@ -1,3 +1,318 @@
 package bench
 
-var historyStresses = []stress{}
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/muster/internal/ber"
+	"example.com/muster/internal/cli"
+	"example.com/muster/internal/ldapwire"
+	"example.com/muster/schema"
+)
+
+var historyStresses = []stress{
+	{"bigdocument", followBigDocument}, {"unrelated", deleteUnrelated}, {"historysize", outgrowHistory}, {"farback", lookFarBack},
+}
+
+// steady is sized for what stays the same in the ten-times case.
+func (t *trial) steady(count int) int { return max(1, t.sized(count)/t.times) }
+
+// startSmall returns a server with one service and the client's account, and an admin's connection.
+func (t *trial) startSmall(flags ...string) (s *server, admin *ldapConn, err error) {
+	data, err := newDataset(t.dir, 1)
+	if err == nil {
+		s, err = t.start(append(flags, "--load", data.ldif)...)
+	}
+	if err == nil {
+		admin, err = dialLDAP(s.ldap, adminDN)
+	}
+	return s, admin, err
+}
+
+func configDN(name string) string { return "cn=" + name + ",ou=config," + suffix }
+
+func addConfig(name string, attributes ...attribute) []byte {
+	return addRequest(configDN(name), append(attributes, attribute{"objectClass", "musterConfig"})...)
+}
+
+func putContent(name string, letter byte, size int) []byte {
+	return modifyRequest(configDN(name), schema.ReplaceValues, attribute{"musterContent", strings.Repeat(string(letter), size)})
+}
+
+func withControl(base, attributes, oid, value string) []byte {
+	return selectingRequest(base, schema.WholeSubtree, anyEntry, attributes, element(ber.Sequence, text(oid), truth(true), text(value)))
+}
+
+func followRequest(base, attributes string) []byte {
+	return withControl(base, attributes, ldapwire.FollowOID, ldapwire.Follow{Heartbeat: ldapwire.MaxHeartbeat}.String())
+}
+
+// skim passes over a message of any size, and returns its kind, its length and the byte in its middle.
+func (c *ldapConn) skim() (tag byte, length int, middle byte, err error) {
+	const longestHeader = 10
+	header, err := c.in.Peek(longestHeader)
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	_, length, size, _ := ber.Header(header)
+	const messageID = 3
+	tag, length = header[size+messageID], size+length
+	if _, err = c.in.Discard(length / 2); err == nil {
+		middle, err = c.in.ReadByte()
+	}
+	if err == nil {
+		_, err = c.in.Discard(length - length/2 - 1)
+	}
+	if tag == ber.Application|ber.Constructed|5 {
+		err = wrong("a watch ended")
+	}
+	return tag, length, middle, err
+}
+
+// audience is many clients that have each sent a lasting search.
+type audience []*ldapConn
+
+func gatherAudience(s *server, count int, requests ...[]byte) (all audience, err error) {
+	for i := 0; i < count && err == nil; i++ {
+		var conn *ldapConn
+		if conn, err = dialLDAP(s.ldap, s.bindDN); err == nil {
+			conn.in, all = bufio.NewReaderSize(conn.socket, 16<<10), append(all, conn)
+			_, err = conn.socket.Write(requests[i%len(requests)])
+		}
+	}
+	return all, err
+}
+
+func (all audience) close() {
+	for _, conn := range all {
+		conn.close()
+	}
+}
+
+// await reads on each connection up to a message that is wanted.
+func (all audience) await(isWanted func(tag byte, length int, middle byte) bool) error {
+	return manyAtOnce(len(all), func(i int) error {
+		for {
+			if tag, length, middle, err := all[i].skim(); err != nil || isWanted(tag, length, middle) {
+				return err
+			}
+		}
+	})
+}
+
+// manyAtOnce returns one of the failures.
+func manyAtOnce(count int, do func(i int) error) error {
+	var running sync.WaitGroup
+	faults := make([]error, count)
+	for i := range count {
+		running.Go(func() { faults[i] = do(i) })
+	}
+	running.Wait()
+	return cmp.Or(faults...)
+}
+
+func followBigDocument(t *trial) error {
+	const refreshAndPersist = 3
+	count, size, dn := t.sized(1000), max(4<<10, t.steady(4<<20)), configDN("large")
+	s, admin, err := t.startSmall()
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	err = cmp.Or(admin.do(addConfig("large", attribute{"musterReader", "cn=anyone"})), admin.do(putContent("large", 'a', size)))
+	if err != nil {
+		return err
+	}
+	before := s.resident()
+	watching, err := gatherAudience(s, count, followRequest(dn, text("*")+text("entryCSN")), followRequest(dn, text("musterContent")), watchRequest(dn),
+		withControl(dn, "", ldapwire.SyncRequestOID, element(ber.Sequence, number(ber.Enumerated, refreshAndPersist))))
+	defer watching.close()
+	getAll := func(letter byte) error {
+		return watching.await(func(tag byte, length int, middle byte) bool {
+			return tag == entryTag && length > size && middle == letter
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if err := getAll('a'); err != nil {
+		return err
+	}
+	// Nobody reads until the second is stored, so that all lag.
+	began, cpu := time.Now(), s.cpu()
+	if err := cmp.Or(admin.do(putContent("large", 'b', size)), admin.do(putContent("large", 'c', size))); err != nil {
+		return err
+	}
+	if err := getAll('c'); err != nil {
+		return err
+	}
+	t.note("%d clients follow %d KiB, which is replaced twice: all have it after %.1f s and %.1f s of CPU, in %.0f MB more",
+		count, size>>10, time.Since(began).Seconds(), (s.cpu() - cpu).Seconds(), s.peak()-before)
+	watching.close()
+
+	began, cpu = time.Now(), s.cpu()
+	client := &http.Client{Transport: &http.Transport{}}
+	defer client.CloseIdleConnections()
+	err = manyAtOnce(count, func(int) error {
+		return fetch(client, http.MethodGet, "http://"+s.http+"/v1/config/large.raw", nil, io.Discard)
+	})
+	t.note("as many fetch it over HTTP at once: %.1f s and %.1f s of CPU, in %.0f MB more", time.Since(began).Seconds(), (s.cpu() - cpu).Seconds(), s.peak()-before)
+	return err
+}
+
+func deleteUnrelated(t *trial) error {
+	count, instances, rounds, big := t.sized(500), t.steady(5000), t.steady(50), "cn=big,"+servicesDN
+	s, admin, err := t.startSmall()
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	kinds := []struct {
+		name string
+		dn   func(name string) string
+		add  func(name string) []byte
+	}{
+		{"instance", func(name string) string { return "cn=" + name + "," + serviceDN(0) }, func(name string) []byte { return registration(name, serviceDN(0), 0, 0) }},
+		{"document", configDN, func(name string) []byte { return addConfig(name) }},
+		{"published document", configDN, func(name string) []byte { return addConfig(name, attribute{"musterReader", "cn=anyone"}) }},
+	}
+	err = admin.do(addRequest(big, attribute{"objectClass", "musterService"}))
+	for i := 0; i < rounds*len(kinds); i++ {
+		err = cmp.Or(err, admin.do(kinds[i%len(kinds)].add(fmt.Sprint("other", i))))
+	}
+	if err = cmp.Or(err, populate(s, instances, func(i int) []byte { return registration(fmt.Sprint("i", i), big, i, 0) })); err != nil {
+		return err
+	}
+	following, err := gatherAudience(s, count, followRequest(big, text("1.1")))
+	defer following.close()
+	isMark := func(tag byte, _ int, _ byte) bool { return tag != entryTag }
+	if err != nil {
+		return err
+	}
+	if err := following.await(isMark); err != nil {
+		return err
+	}
+	for k, kind := range kinds {
+		cpu := s.cpu()
+		for i := k; i < rounds*len(kinds); i += len(kinds) {
+			if err := admin.do(request(ldapwire.Delete, kind.dn(fmt.Sprint("other", i)))); err != nil {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond) // or they would judge several at one go
+		}
+		// They have dealt with it all once they have a change of their own.
+		if err := cmp.Or(admin.do(modifyRequest(big, schema.ReplaceValues, attribute{"description", kind.name})), following.await(isMark)); err != nil {
+			return err
+		}
+		t.note("%d followers of %d instances; an unrelated %s is deleted: %.1f ms of CPU", count, instances, kind.name, (s.cpu()-cpu).Seconds()*1000/float64(rounds))
+	}
+	return nil
+}
+
+func outgrowHistory(t *trial) error {
+	const documents = 4
+	rounds, size := max(2, t.sized(60)), t.steady(1<<20)
+	s, admin, err := t.startSmall("--history-size", fmt.Sprint(16*size))
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	began := time.Now()
+	for i := 0; i < documents*(rounds+1) && err == nil; i++ {
+		if name := fmt.Sprint("d", i%documents); i < documents {
+			err = admin.do(addConfig(name))
+		} else {
+			err = admin.do(putContent(name, 'a'+byte(i%23), size))
+		}
+	}
+	file, statErr := os.Stat(filepath.Join(s.data(), "muster.db")) // which never shrinks
+	if err = cmp.Or(err, statErr); err == nil {
+		t.note("%d documents of %d KiB, put %d times in %.1f s, with a history of %d KiB: a file of %.0f MB",
+			documents, size>>10, rounds, time.Since(began).Seconds(), 16*size>>10, float64(file.Size())/1e6)
+	}
+	return err
+}
+
+// command runs one of muster's in this process, and checks that its output has a word.
+func (s *server) command(bindDN, input, word string, args ...string) error {
+	var output bytes.Buffer
+	args = append(slices.Clip(args), "--server", "ldap://"+s.ldap, "--bind-dn", bindDN, "--password-file", filepath.Join(s.dir, "password"))
+	if code := cli.Run(args, strings.NewReader(input), &output, &output); code != 0 || !strings.Contains(output.String(), word) {
+		return wrong("%q lacks %q: %.300s", args, word, output.String())
+	}
+	return nil
+}
+
+func catalogOf(version string, resources int) string {
+	var list []string
+	for i := range resources {
+		title := fmt.Sprint("/etc/", i)
+		if i%2 == 0 { // so that half are replaced, and half changed
+			title += version
+		}
+		list = append(list, fmt.Sprintf(`{"type":"File","title":%q,"exported":false,"tags":[],"parameters":{"content":%q}}`, title, version))
+	}
+	return fmt.Sprintf(`{"certname":"node","version":%q,"environment":"production","producer_timestamp":%q,"edges":[],"resources":[%s]}`,
+		version, time.Now().UTC().Format(time.RFC3339Nano), strings.Join(list, ","))
+}
+
+func lookFarBack(t *trial) error {
+	changes, resources, dn := t.sized(500_000), t.steady(500), configDN("old")
+	flags := []string{"--history-changes", fmt.Sprint(2 * changes), "--history-size", "16GiB"}
+	s, admin, err := t.startSmall(flags...)
+	if err != nil {
+		return err
+	}
+	defer admin.close()
+	const then = "5" // the load is the first revision
+	err = errors.Join(
+		admin.do(modifyRequest("ou=nodes,"+suffix, schema.AddValues, attribute{"musterReader", clientDN})),
+		admin.do(addConfig("old", attribute{"musterOwner", clientDN}, attribute{"musterProperty", "key=earlier"})),
+		admin.do(addConfig("gone", attribute{"musterReader", clientDN})),
+		s.command(adminDN, catalogOf("earlier", resources), "", "catalog", "put", "-"),
+		s.command(adminDN, catalogOf("later", resources), "", "catalog", "put", "-"),
+		admin.do(modifyRequest(dn, schema.ReplaceValues, attribute{"musterProperty", "key=later"})),
+		admin.do(request(ldapwire.Delete, configDN("gone"))))
+	if err != nil {
+		return err
+	}
+	var made atomic.Int64
+	churned, err := t.measure(overLDAP(s, min(changes/50+1, 16*clients), func(conn *ldapConn) error {
+		name := fmt.Sprint("c", made.Add(2))
+		return cmp.Or(conn.do(registration(name, serviceDN(0), 0, 0)), conn.do(request(ldapwire.Delete, "cn="+name+","+serviceDN(0))))
+	}), func() bool { return t.ctx.Err() != nil || int(made.Load()) >= changes })
+	if err != nil {
+		return err
+	}
+	t.note("%d changes, at %.0f µs of CPU each; after a restart:", made.Load(), churned.cost()*1e6/2)
+	s.stop()
+	if err := t.startMuster(s, flags...); err != nil {
+		return err
+	}
+	if err := s.command(clientDN, "", "later", "config", "get", "old"); err != nil { // which pays for hashing the password
+		return err
+	}
+	for _, c := range []struct{ line, word string }{
+		{"history " + dn, "earlier"}, {"history " + configDN("gone"), "delete"}, {"diff " + dn + " " + then, "earlier"},
+		{"config get old --at " + then, "earlier"}, {"catalog get node --at " + then, "earlier"}, {"catalog get node", "later"}, {"revert " + dn + " " + then, "earlier"},
+	} {
+		began, cpu := time.Now(), s.cpu()
+		if err := s.command(clientDN, "", c.word, strings.Fields(c.line)...); err != nil {
+			return err
+		}
+		t.note("%s: %d ms, and %d ms of the server's CPU", strings.ReplaceAll(c.line, ","+suffix, ""), time.Since(began).Milliseconds(), (s.cpu() - cpu).Milliseconds())
+	}
+	return nil
+}

@@ -23,7 +23,7 @@ type Capture struct {
 	store    *Store
 	taken    time.Time
 	revision uint64
-	// small holds the records of all buckets but the entries and the history.
+	// small holds the records of meta and the leases.
 	small []byte
 	spool *os.File
 }
@@ -33,7 +33,7 @@ func (s *Store) Capture() (*Capture, error) {
 	c := &Capture{store: s, taken: time.Now(), revision: s.state.Revision}
 	err := s.view(func(tx *bolt.Tx) error {
 		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-			if bytes.Equal(name, entriesBucket) || bytes.Equal(name, logBucket) || bytes.Equal(name, versionsBucket) {
+			if !bytes.Equal(name, metaBucket) && !bytes.Equal(name, leasesBucket) {
 				return nil
 			}
 			return bucket.ForEach(func(key, value []byte) error {
@@ -106,7 +106,10 @@ func (c *Capture) writeRecords(ctx context.Context, out io.Writer, entries []Ent
 	if err := c.copyBucket(ctx, out, logBucket, numberKey(c.revision+1)); err != nil {
 		return err
 	}
-	return c.copyBucket(ctx, out, versionsBucket, nil)
+	if err := c.copyBucket(ctx, out, versionsBucket, nil); err != nil {
+		return err
+	}
+	return c.copyBucket(ctx, out, floorsBucket, nil)
 }
 
 // copyBucket copies the records with keys below end; all of them if end is nil.
@@ -115,6 +118,9 @@ func (c *Capture) copyBucket(ctx context.Context, out io.Writer, name, end []byt
 	for ctx.Err() == nil {
 		step = step[:0]
 		err := c.store.view(func(tx *bolt.Tx) error {
+			if tx.Bucket(name) == nil {
+				return nil
+			}
 			cursor := tx.Bucket(name).Cursor()
 			key, value := cursor.Seek(from)
 			for ; key != nil && (end == nil || bytes.Compare(key, end) < 0) && len(step) < backupStep; key, value = cursor.Next() {

@@ -43,7 +43,7 @@ func TestTrimmingBoundsTheFileUnderChurn(t *testing.T) {
 			batch.Log = append(batch.Log, change)
 		}
 		check(t, s.Commit(batch))
-		trim(t, s, Retention{Changes: 300, Bytes: math.MaxInt64})
+		trim(t, s, Retention{Changes: 300, Bytes: math.MaxInt64, VersionBytes: math.MaxInt64})
 		check(t, s.view(func(tx *bolt.Tx) error {
 			size = tx.Size()
 			return nil

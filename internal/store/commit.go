@@ -136,6 +136,7 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		}
 		tally.LogChanges++
 		tally.LogBytes += int64(len(payload) + checksumSize)
+		s.noteLogged(len(payload) + checksumSize)
 	}
 	if err := purge(tx, batch.Purge, tally); err != nil {
 		return err

@@ -30,7 +30,8 @@ func purge(tx *bolt.Tx, uuids []string, tally *counts) error {
 	}
 	shrunk, err := purgeBucket(tx.Bucket(logBucket), doomed)
 	if tally.LogBytes -= shrunk; err == nil {
-		_, err = purgeBucket(tx.Bucket(versionsBucket), doomed)
+		shrunk, err = purgeBucket(tx.Bucket(versionsBucket), doomed)
+		tally.VersionBytes -= shrunk
 	}
 	return err
 }

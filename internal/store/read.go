@@ -98,6 +98,9 @@ func (s *Store) Check() (changes int64, err error) {
 		return 0, err
 	}
 	return changes, s.view(func(tx *bolt.Tx) error {
+		if err := s.checkOptional(tx); err != nil {
+			return err
+		}
 		var faults []error
 		for fault := range tx.Check() {
 			faults = append(faults, fault)

@@ -72,7 +72,25 @@ type Change struct {
 
 const changeKeySize = 12
 
-func (c Change) key() []byte { return binary.BigEndian.AppendUint32(numberKey(c.Revision), c.Index) }
+func (c Change) place() place       { return place{c.Revision, c.Index} }
+func (c Change) key() []byte        { return c.place().key() }
+func (c Change) versionKey() []byte { return append([]byte(c.UUID), c.key()...) }
+
+// Names returns the entry's before and after: "" where it did not exist, or the record is damaged.
+func (c Change) Names() (before, after string) { return nameIn(c.Removed), nameIn(c.Added) }
+
+func nameIn(entry string) string {
+	if _, length, size, err := ber.Header(entry); err == nil && size+length <= len(entry) {
+		return entry[size : size+length]
+	}
+	return ""
+}
+
+// Vacates reports whether the change is a deletion or a rename.
+func (c Change) Vacates() bool {
+	before, after := c.Names()
+	return c.Removed != "" && (c.Added == "" || before != after)
+}
 
 // maxSize is ample for the encoded change.
 func (c Change) maxSize() int {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -79,7 +80,7 @@ func unpack(ctx context.Context, archive *archiveReader, path string) error {
 }
 
 func unpackSome(tx *bolt.Tx, archive *archiveReader) (more bool, err error) {
-	for _, name := range allBuckets { // an empty one has no record in the backup
+	for _, name := range append(slices.Clip(allBuckets), floorsBucket) { // an empty one has no record in the backup
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return false, err
 		}

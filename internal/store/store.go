@@ -18,6 +18,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"example.com/muster/schema"
 )
 
 // Format is the version of the file layout that this program writes. It reads
@@ -106,6 +108,9 @@ type counts struct {
 	LogBytes   int64 `json:"logBytes"`
 	// LogFloor is the CSN of the last change before the log's first.
 	LogFloor string `json:"logFloor"`
+	// VersionBytes is the size of the kept versions, once VersionsCounted is set.
+	VersionBytes    int64 `json:"versionBytes,omitzero"`
+	VersionsCounted bool  `json:"versionsCounted,omitzero"`
 	// Unscrubbed is set from a purge until the pages that it freed have been overwritten.
 	Unscrubbed bool `json:"unscrubbed,omitzero"`
 }
@@ -125,6 +130,14 @@ type Store struct {
 	// failure is set before failed is closed.
 	failed  chan struct{}
 	failure error
+
+	// names is nil unless the history is indexed. stamp stands for how it normalises them.
+	names    *schema.Schema
+	stamp    uint64
+	indexing indexing
+	surplus  surplus
+	// untrimmed counts the bytes logged since the last Trim.
+	untrimmed int64
 
 	scratch  scratch
 	format   int

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strings"
@@ -9,38 +8,65 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// Retention says how much of the log to keep: what is within all three bounds.
+// Retention says how much of the history to keep: of the log, what is within its three bounds.
 type Retention struct {
 	// OldestCSN is the least CSN to keep.
 	OldestCSN      string
 	Changes, Bytes int64
+	// VersionBytes bounds the kept versions.
+	VersionBytes int64
+	// Spared, if set, is a revision from which all stay in the log.
+	Spared uint64
 }
 
-const (
-	// keptVersions is how many changes of an entry outlive the log, unless
-	// they are transient.
-	keptVersions = 50
-	// trimStep keeps one trim from holding up other writes.
-	trimStep = 2000
-)
+// One trim drops about so much, and as many bytes as have come since the last, so that it holds up no other write.
+const trimStep, trimStepBytes = 2000, 16 << 20
 
 var errEnough = errors.New("enough changes were read")
 
-// Trim drops some of the oldest revisions, if they are beyond the retention,
-// and reports whether there may be more to drop.
+// TrimIsDue reports whether the log has so far outgrown its size that it should not wait for the next regular Trim.
+func (s *Store) TrimIsDue(keep Retention) bool {
+	const leastExcess = 64 << 10
+	return s.counts.LogBytes > keep.Bytes+max(keep.Bytes/16, leastExcess)
+}
+
+// Trim drops some of the oldest revisions and versions, if they are beyond the
+// retention, and reports whether there may be more to drop.
 func (s *Store) Trim(keep Retention) (more bool, err error) {
 	if s.captures.Load() > 0 {
 		return false, nil
 	}
-	var doomed []Change
+	if !s.counts.VersionsCounted { // by an earlier release
+		if _, s.counts.VersionBytes, err = s.survey(); err != nil {
+			return false, err
+		}
+		s.counts.VersionsCounted = true
+	}
+	stepBytes := trimStepBytes + min(s.untrimmed, 4*trimStepBytes)
+	s.untrimmed = 0
+	if more, err = s.trimLog(keep, stepBytes); err != nil {
+		return false, err
+	}
+	moreVersions, err := s.trimVersions(keep.VersionBytes, 2*stepBytes)
+	return more || moreVersions, err
+}
+
+func (s *Store) trimLog(keep Retention, stepBytes int64) (more bool, err error) {
+	var (
+		doomed  [][]byte
+		lasting []Change
+	)
 	left := s.counts
 	err = s.Changes(0, func(change Change) error {
-		within := left.LogChanges <= keep.Changes && left.LogBytes <= keep.Bytes && change.CSN >= keep.OldestCSN
-		if change.Index == 0 && (within || len(doomed) >= trimStep) { // a revision goes whole
+		within := left.LogChanges <= keep.Changes && left.LogBytes <= keep.Bytes && change.CSN >= keep.OldestCSN ||
+			keep.Spared > 0 && change.Revision >= keep.Spared
+		if change.Index == 0 && (within || len(doomed) >= trimStep || s.counts.LogBytes-left.LogBytes >= stepBytes) { // a revision goes whole
 			more = !within
 			return errEnough
 		}
-		doomed = append(doomed, change)
+		if doomed = append(doomed, change.key()); !change.Transient {
+			lasting = append(lasting, change)
+		}
 		left.LogFloor = change.CSN
 		left.LogChanges--
 		left.LogBytes -= int64(len(change.encode()) + checksumSize)
@@ -52,49 +78,21 @@ func (s *Store) Trim(keep Retention) (more bool, err error) {
 	if err != nil || len(doomed) == 0 {
 		return false, err
 	}
+	left.LogFloor = strings.Clone(left.LogFloor) // not the whole record
 	return more, s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error {
 		*tally = left
-		return drop(tx, doomed)
+		if err := errors.Join(deleteAll(tx.Bucket(logBucket), doomed), dropSegments(tx, placeOf(doomed[len(doomed)-1]).next())); err != nil {
+			return err
+		}
+		// bbolt inserts keys out of order in quadratic time within one transaction.
+		slices.SortStableFunc(lasting, func(a, b Change) int { return strings.Compare(a.UUID, b.UUID) })
+		if lasting != nil && tx.Bucket(renamesBucket) == nil {
+			s.indexing.isKnown = false
+		}
+		err := s.noteRenames(tx, lasting)
+		for i := 0; err == nil && i < len(lasting); i++ {
+			err = shelf{s, tx, tally}.keep(lasting[i])
+		}
+		return err
 	})
-}
-
-func drop(tx *bolt.Tx, doomed []Change) error {
-	log, versions := tx.Bucket(logBucket), tx.Bucket(versionsBucket)
-	for _, change := range doomed {
-		if err := log.Delete(change.key()); err != nil {
-			return err
-		}
-	}
-	// bbolt inserts keys out of order in quadratic time within one transaction.
-	doomed = slices.DeleteFunc(doomed, func(change Change) bool { return change.Transient })
-	slices.SortStableFunc(doomed, func(a, b Change) int { return strings.Compare(a.UUID, b.UUID) })
-	for _, change := range doomed {
-		if err := keepVersion(versions, change); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// keepVersion files a change under its entry. Once an entry's deletion leaves
-// the log its versions go too, or churn would fill the file.
-func keepVersion(versions *bolt.Bucket, change Change) error {
-	prefix, keep := []byte(change.UUID), 0
-	if change.Added != "" {
-		keep = keptVersions
-		if err := putOrDelete(versions, slices.Concat(prefix, change.key()), change.encode()); err != nil {
-			return err
-		}
-	}
-	var keys [][]byte // gathered first: a cursor skips after a delete
-	cursor := versions.Cursor()
-	for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
-		keys = append(keys, bytes.Clone(key))
-	}
-	for _, key := range keys[:max(0, len(keys)-keep)] {
-		if err := versions.Delete(key); err != nil {
-			return err
-		}
-	}
-	return nil
 }

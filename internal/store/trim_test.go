@@ -74,12 +74,12 @@ func TestTrimDropsWholeRevisionsBeyondAnyBound(t *testing.T) {
 		keep Retention
 		want []uint64
 	}{
-		"within all":  {Retention{csnAt(1, 0), 6, 6 * size}, []uint64{1, 1, 2, 2, 3, 3}},
-		"count":       {Retention{"", 4, all}, []uint64{2, 2, 3, 3}},
-		"an odd cut":  {Retention{"", 3, all}, []uint64{3, 3}},
-		"size":        {Retention{"", all, 6*size - 1}, []uint64{2, 2, 3, 3}},
-		"age":         {Retention{csnAt(3, 0), all, all}, []uint64{3, 3}},
-		"all too old": {Retention{csnAt(4, 0), all, all}, nil},
+		"within all":  {Retention{OldestCSN: csnAt(1, 0), Changes: 6, Bytes: 6 * size}, []uint64{1, 1, 2, 2, 3, 3}},
+		"count":       {Retention{Changes: 4, Bytes: all}, []uint64{2, 2, 3, 3}},
+		"an odd cut":  {Retention{Changes: 3, Bytes: all}, []uint64{3, 3}},
+		"size":        {Retention{Changes: all, Bytes: 6*size - 1}, []uint64{2, 2, 3, 3}},
+		"age":         {Retention{OldestCSN: csnAt(3, 0), Changes: all, Bytes: all}, []uint64{3, 3}},
+		"all too old": {Retention{OldestCSN: csnAt(4, 0), Changes: all, Bytes: all}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)
@@ -93,7 +93,7 @@ func TestTrimDropsWholeRevisionsBeyondAnyBound(t *testing.T) {
 func TestALongTrimTakesSteps(t *testing.T) {
 	s := newStore(t)
 	repeat(t, s, 2*trimStep+2, Change{UUID: "a", Added: "values", Transient: true})
-	if steps := trim(t, s, Retention{"", 1, math.MaxInt64}); steps != 3 {
+	if steps := trim(t, s, Retention{Changes: 1, Bytes: math.MaxInt64}); steps != 3 {
 		t.Errorf("it took %d steps, want 3", steps)
 	}
 	wantRevisions(t, s, logBucket, 2*trimStep+2)
@@ -106,7 +106,7 @@ func TestFiftyVersionsOutliveTheLog(t *testing.T) {
 	repeat(t, s, 1, Change{UUID: "account", Added: "values"})
 	for range 2 {
 		repeat(t, s, 35, service, instance)
-		trim(t, s, Retention{})
+		trim(t, s, Retention{VersionBytes: math.MaxInt64})
 	}
 	want := []uint64{1}
 	for revision := range uint64(50) {
@@ -115,7 +115,7 @@ func TestFiftyVersionsOutliveTheLog(t *testing.T) {
 	wantRevisions(t, s, versionsBucket, want...)
 
 	repeat(t, s, 1, Change{UUID: "service", Removed: "values"})
-	trim(t, s, Retention{})
+	trim(t, s, Retention{VersionBytes: math.MaxInt64})
 	wantRevisions(t, s, versionsBucket, 1)
 }
 
