@@ -110,6 +110,19 @@ func (s *site) keepCopy(keep keeper, who directory.Identity, base string, attrib
 	return c
 }
 
+// ownCopies counts the contents that lie elsewhere than those of the same version that others got.
+func (c *copied) ownCopies(places map[string]*byte) (count int) {
+	for _, entry := range c.got {
+		value := entry.First("musterContent")
+		version := value[:1] + entry.First("description")
+		if place, seen := places[version]; seen && place != unsafe.StringData(value) {
+			count++
+		}
+		places[version] = unsafe.StringData(value)
+	}
+	return count
+}
+
 func TestWatchersShareALargeValue(t *testing.T) {
 	const large = "cn=large," + documents
 	content := func(letter string) string { return "musterContent: " + strings.Repeat(letter, 300<<10) }
@@ -134,14 +147,7 @@ func TestWatchersShareALargeValue(t *testing.T) {
 					close(c.stall)
 					synctest.Wait()
 					dt.WantValues(t, c.got[len(c.got)-1], content("d"), "description: 2")
-					for _, entry := range c.got {
-						value := entry.First("musterContent")
-						version := value[:1] + entry.First("description")
-						if place, seen := places[version]; seen && place != unsafe.StringData(value) {
-							t.Errorf("%s of %q: a watcher has its own copy of version %s", name, attributes, version)
-						}
-						places[version] = unsafe.StringData(value)
-					}
+					dt.Equal(t, fmt.Sprintf("own copies, by %s of %q", name, attributes), c.ownCopies(places), 0)
 				}
 			})
 		}

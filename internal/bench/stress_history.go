@@ -189,7 +189,7 @@ func deleteUnrelated(t *trial) error {
 		{"published document", configDN, func(name string) []byte { return addConfig(name, attribute{"musterReader", "cn=anyone"}) }},
 	}
 	err = admin.do(addRequest(big, attribute{"objectClass", "musterService"}))
-	for i := 0; i < rounds*len(kinds); i++ {
+	for i := range rounds * len(kinds) {
 		err = cmp.Or(err, admin.do(kinds[i%len(kinds)].add(fmt.Sprint("other", i))))
 	}
 	if err = cmp.Or(err, populate(s, instances, func(i int) []byte { return registration(fmt.Sprint("i", i), big, i, 0) })); err != nil {

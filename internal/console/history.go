@@ -30,31 +30,54 @@ const (
 	shownLines   = 400
 )
 
-// history is not kept current, since finding an entry's changes takes a pass over the whole log.
+// eachChange visits the records of an entry's changes that match the terms too.
+func (v *visit) eachChange(entry schema.Entry, attributes []string, visit func(schema.Entry), terms ...schema.Filter) error {
+	terms = append(terms, schema.Filter{Kind: schema.Equality, Attribute: "musterTargetUUID", Value: entry.First("entryUUID")})
+	log, err := v.Directory.SearchChangelog(v.r.Context(), v.session.who, directory.Query{
+		Base: schema.ChangelogDN, Scope: schema.SingleLevel, Filter: schema.Filter{Kind: schema.And, Children: terms}, Attributes: attributes,
+	})
+	for err == nil {
+		var record schema.Entry
+		if record, err = log.Next(v.r.Context()); err == nil {
+			visit(record)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// latestChanges returns the latest first. It holds the values of one change at a time, since each may have megabytes.
+func (v *visit) latestChanges(entry schema.Entry) (rows []changeRow, err error) {
+	var revisions []string
+	err = v.eachChange(entry, []string{"changeNumber"}, func(record schema.Entry) {
+		revisions = append(revisions[max(0, len(revisions)+1-shownChanges):], record.First("changeNumber"))
+	})
+	if err != nil || revisions == nil {
+		return nil, err
+	}
+	err = v.eachChange(entry, nil, func(record schema.Entry) {
+		lines := slices.Clone(v.linesOf(record))
+		for i := range lines {
+			lines[i].Text = strings.Clone(lines[i].Text)
+		}
+		own := func(name string) string { return strings.Clone(record.First(name)) }
+		rows = append(rows, changeRow{own("changeNumber"), own("changeType"), cmp.Or(own("musterChangeAuthor"), "the server"), estate.TimeIn(record, "changeTime"), lines})
+	}, schema.Filter{Kind: schema.GreaterOrEqual, Attribute: "changeNumber", Value: revisions[0]})
+	slices.Reverse(rows)
+	return rows[:min(len(rows), shownChanges)], err
+}
+
+// history is not kept current, since comparing an entry's versions is too much work for each second.
 func history(v *visit) (page, error) {
 	entry, err := v.entryAt()
 	if err != nil {
 		return page{}, err
 	}
-	log, err := v.Directory.SearchChangelog(v.r.Context(), v.session.who, directory.Query{
-		Base: schema.ChangelogDN, Scope: schema.SingleLevel, Filter: schema.Filter{Kind: schema.Equality, Attribute: "musterTargetUUID", Value: entry.First("entryUUID")},
-	})
-	var latest []schema.Entry
-	for err == nil {
-		var record schema.Entry
-		if record, err = log.Next(v.r.Context()); err == nil {
-			latest = append(latest[max(0, len(latest)+1-shownChanges):], record)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return page{}, err
-	}
 	data := historyData{DN: entry.DN.String()}
-	for _, record := range slices.Backward(latest) {
-		data.Changes = append(data.Changes, changeRow{
-			record.First("changeNumber"), record.First("changeType"), cmp.Or(record.First("musterChangeAuthor"), "the server"),
-			estate.TimeIn(record, "changeTime"), v.linesOf(record),
-		})
+	if data.Changes, err = v.latestChanges(entry); err != nil {
+		return page{}, err
 	}
 	section := "tree"
 	if entry.First("structuralObjectClass") == "musterConfig" {

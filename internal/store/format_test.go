@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -118,6 +119,39 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 			dt.Equal(t, "changes", report.Changes, 5)
 			inspect(t, f, func(tx *bolt.Tx) error {
 				dt.Equal(t, "versions", tx.Bucket([]byte("versions")).Stats().KeyN, map[int]int{1: 4, 2: 5, 3: 5}[format])
+				return nil
+			})
+		})
+	}
+}
+
+func TestTheHistoryOfEveryFormatIsIndexed(t *testing.T) {
+	for format := 1; format <= store.Format; format++ {
+		synctest.Test(t, func(t *testing.T) {
+			file, _ := sample(t, format)
+			f := withFile(t, file)
+			f.Restart()
+			f.Must(dt.Add("cn=large,"+web, "musterConfig", "musterContent: "+strings.Repeat("x", 2<<20))) // which completes a segment
+			time.Sleep(time.Second)
+			changes := func(filter string) (names string) {
+				log, err := f.SearchChangelog(t.Context(), f.Admin(), directory.Query{Base: schema.ChangelogDN, Scope: schema.SingleLevel, Filter: dt.Filter(t, filter), Attributes: []string{"1.1"}})
+				for err == nil {
+					var record schema.Entry
+					record, err = log.Next(t.Context())
+					names += record.DN.String() + " "
+				}
+				dt.Equal(t, "the end", err, io.EOF)
+				return names
+			}
+			for _, filter := range []string{"(musterTargetUUID=" + f.Get(web).First("entryUUID") + ")", "(&(targetDN=cn=web-3," + web + ")(changeType=delete))"} {
+				found := changes(filter)
+				dt.Equal(t, filter+" finds some", strings.Contains(found, "changeNumber"), true)
+				dt.Equal(t, filter, found, changes("(!(!"+filter+"))")) // which no index can answer
+			}
+			f.Stop()
+			inspect(t, f, func(tx *bolt.Tx) error {
+				dt.Equal(t, "segments", tx.Bucket([]byte("index")).Stats().KeyN, 1)
+				dt.Equal(t, "renames are indexed", tx.Bucket([]byte("renames")).Sequence() > 0, true)
 				return nil
 			})
 		})

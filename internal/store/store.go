@@ -241,8 +241,14 @@ func (s *Store) openBolt(readOnly bool) error {
 	if _, fromSystem := errors.AsType[syscall.Errno](err); fromSystem || errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("cannot open %s: %w", s.path, err)
 	}
+	if err == nil {
+		db.AllocSize = growthStep
+	}
 	return s.damaged(err)
 }
+
+// growthStep is how far the file grows ahead of its pages. Each step costs a sync.
+const growthStep = 2 << 20
 
 func (s *Store) readMeta(tx *bolt.Tx) (err error) {
 	if s.lostHeader, err = checkPages(tx); err != nil {

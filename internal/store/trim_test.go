@@ -27,7 +27,7 @@ func newStore(t *testing.T) *Store {
 	return s
 }
 
-func csnAt(revision uint64, index int) string { return fmt.Sprintf("%06d#%d", revision, index) }
+func csnAt(revision uint64, index int) string { return fmt.Sprintf("%06d#%04d", revision, index) }
 
 // repeat commits count revisions, each of those changes.
 func repeat(t *testing.T, s *Store, count int, changes ...Change) {
