@@ -37,11 +37,11 @@ func isText(value string) bool { return utf8.ValidString(value) && !strings.Cont
 
 // shown stands in for a value that is no text, and cuts one that would swamp the page.
 func shown(value string) string {
-	const longest = 20_000
+	const longest, longestNote = 20_000, 32 // so that what was cut is not cut again
 	switch {
 	case !isText(value):
 		return fmt.Sprintf("(%s that are not text)", humanize.IBytes(uint64(len(value))))
-	case len(value) > longest:
+	case len(value) > longest+longestNote:
 		return fmt.Sprintf("%s… (%s in all)", strings.ToValidUTF8(value[:longest], ""), humanize.IBytes(uint64(len(value))))
 	}
 	return value

@@ -60,7 +60,7 @@ func (v *visit) latestChanges(entry schema.Entry) (rows []changeRow, err error) 
 	err = v.eachChange(entry, nil, func(record schema.Entry) {
 		lines := slices.Clone(v.linesOf(record))
 		for i := range lines {
-			lines[i].Text = strings.Clone(lines[i].Text)
+			lines[i].Text = strings.Clone(shown(lines[i].Text))
 		}
 		own := func(name string) string { return strings.Clone(record.First(name)) }
 		rows = append(rows, changeRow{own("changeNumber"), own("changeType"), cmp.Or(own("musterChangeAuthor"), "the server"), estate.TimeIn(record, "changeTime"), lines})

@@ -23,7 +23,7 @@ type Capture struct {
 	store    *Store
 	taken    time.Time
 	revision uint64
-	// small holds the records of meta and the leases.
+	// small holds the records of all buckets but the entries, the history and its indexes.
 	small []byte
 	spool *os.File
 }
@@ -33,7 +33,7 @@ func (s *Store) Capture() (*Capture, error) {
 	c := &Capture{store: s, taken: time.Now(), revision: s.state.Revision}
 	err := s.view(func(tx *bolt.Tx) error {
 		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-			if !bytes.Equal(name, metaBucket) && !bytes.Equal(name, leasesBucket) {
+			if mayHoldApart(name) || isOneOf(name, floorsBucket, indexBucket, renamesBucket) {
 				return nil
 			}
 			return bucket.ForEach(func(key, value []byte) error {
@@ -121,7 +121,7 @@ func (c *Capture) copyBucket(ctx context.Context, out io.Writer, name, end []byt
 			if tx.Bucket(name) == nil {
 				return nil
 			}
-			cursor := tx.Bucket(name).Cursor()
+			cursor := recordsIn(tx, name)
 			key, value := cursor.Seek(from)
 			for ; key != nil && (end == nil || bytes.Compare(key, end) < 0) && len(step) < backupStep; key, value = cursor.Next() {
 				if _, err := unseal(key, value); err != nil {

@@ -116,7 +116,7 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		} else if payload = append(effect.Entry.AppendBER(s.scratch.take(effect.Entry.BERSize()+len(effect.Flaw))), effect.Flaw...); effect.IsNew {
 			tally.Entries++
 		}
-		if err := putOrDelete(entries, numberKey(effect.ID), payload); err != nil {
+		if err := storeRecord(entries, numberKey(effect.ID), payload); err != nil {
 			return err
 		}
 	}
@@ -131,7 +131,7 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 	}
 	for _, change := range batch.Log {
 		payload := change.appendTo(s.scratch.take(change.maxSize()))
-		if err := putOrDelete(log, change.key(), payload); err != nil {
+		if err := storeRecord(log, change.key(), payload); err != nil {
 			return err
 		}
 		tally.LogChanges++

@@ -16,7 +16,7 @@ const historyChunk = 256 << 10
 // FirstRevision returns the oldest revision in the log, or 0 if it is empty.
 func (s *Store) FirstRevision() (revision uint64, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		if key, _ := tx.Bucket(logBucket).Cursor().First(); key != nil {
+		if key, _ := recordsIn(tx, logBucket).First(); key != nil {
 			revision = binary.BigEndian.Uint64(key)
 		}
 		return nil
@@ -73,7 +73,7 @@ func (s *Store) LogBefore(revision uint64, index uint32) ([]Change, error) {
 func (s *Store) VersionsAfter(last Change) ([]Change, error) {
 	c := chunk{store: s}
 	err := s.view(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(versionsBucket).Cursor()
+		cursor := recordsIn(tx, versionsBucket)
 		key, record := cursor.Seek(append(last.versionKey(), 0))
 		return c.gather(key, record, nil, cursor.Next, historyChunk)
 	})

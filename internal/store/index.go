@@ -93,7 +93,7 @@ func (s *Store) Index() error {
 		if index := s.current(tx, indexBucket); index != nil {
 			from, _ = index.Cursor().Last()
 		}
-		cursor := tx.Bucket(logBucket).Cursor()
+		cursor := recordsIn(tx, logBucket)
 		for key, record := cursor.Seek(from); key != nil && len(complete) < segmentsPerStep; key, record = cursor.Next() {
 			change, err := decodeChange(key, record)
 			if err != nil {
@@ -143,7 +143,7 @@ func dropSegments(tx *bolt.Tx, end place) error {
 // deleteAll takes keys that were gathered first, since a cursor skips after a delete.
 func deleteAll(bucket *bolt.Bucket, keys [][]byte) error {
 	for _, key := range keys {
-		if err := bucket.Delete(key); err != nil {
+		if err := deleteRecord(bucket, key); err != nil {
 			return err
 		}
 	}
@@ -225,7 +225,7 @@ func appendRuns(spans []span, key, record []byte, wanted []uint32) ([]span, erro
 func (s *Store) indexRenames() (more bool, err error) {
 	var isDone bool
 	err = s.view(func(tx *bolt.Tx) error {
-		first, _ := tx.Bucket(versionsBucket).Cursor().First()
+		first, _ := recordsIn(tx, versionsBucket).First()
 		isDone = s.current(tx, renamesBucket) != nil || first == nil && s.indexing.renamesFrom == nil
 		return nil
 	})
@@ -240,7 +240,7 @@ func (s *Store) indexRenames() (more bool, err error) {
 			}
 		}
 		const step = 32 * historyChunk
-		c, cursor := chunk{store: s}, tx.Bucket(versionsBucket).Cursor()
+		c, cursor := chunk{store: s}, recordsIn(tx, versionsBucket)
 		key, record := cursor.Seek(next)
 		if err := c.gather(key, record, nil, cursor.Next, step); err != nil {
 			return err

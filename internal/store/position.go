@@ -16,7 +16,7 @@ func (s *Store) RevisionAt(csn string) (revision uint64, ok bool, err error) {
 		if err := getJSON(tx.Bucket(metaBucket), countsKey, &tally); err != nil {
 			return s.damaged(err)
 		}
-		log := tx.Bucket(logBucket).Cursor()
+		log := recordsIn(tx, logBucket)
 		firstKey, _ := log.First()
 		lastKey, _ := log.Last()
 		if firstKey == nil {

@@ -38,7 +38,7 @@ func purge(tx *bolt.Tx, uuids []string, tally *counts) error {
 
 func purgeBucket(bucket *bolt.Bucket, doomed map[string]bool) (shrunk int64, err error) {
 	var keys, payloads [][]byte // gathered first: a put moves a cursor
-	err = bucket.ForEach(func(key, record []byte) error {
+	err = records{bucket.Cursor()}.each(func(key, record []byte) error {
 		change, err := decodeChange(key, record)
 		if err != nil || !doomed[strings.ToLower(change.UUID)] {
 			return err
@@ -50,7 +50,7 @@ func purgeBucket(bucket *bolt.Bucket, doomed map[string]bool) (shrunk int64, err
 		return nil
 	})
 	for i := 0; err == nil && i < len(keys); i++ {
-		err = putOrDelete(bucket, keys[i], payloads[i])
+		err = storeRecord(bucket, keys[i], payloads[i])
 	}
 	return shrunk, err
 }

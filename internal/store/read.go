@@ -11,7 +11,7 @@ import (
 // each visits the checked records of a bucket that is keyed by entry ID.
 func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) error {
 	return s.view(func(tx *bolt.Tx) error {
-		return tx.Bucket(name).ForEach(func(key, record []byte) error {
+		return recordsIn(tx, name).each(func(key, record []byte) error {
 			payload, err := unseal(key, record)
 			if err != nil {
 				return s.damaged(fmt.Errorf("record %x of its %s: %w", key, name, err))
@@ -56,7 +56,7 @@ func (s *Store) ChangesFrom(revision uint64, index uint32, visit func(Change) er
 
 func (s *Store) changes(name, from []byte, visit func(Change) error) error {
 	return s.view(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(name).Cursor()
+		cursor := recordsIn(tx, name)
 		for key, record := cursor.Seek(from); key != nil; key, record = cursor.Next() {
 			change, err := decodeChange(key, record)
 			if err != nil {

@@ -106,7 +106,7 @@ func (r *Reader) Next() (changes []Change, more bool, err error) {
 		if err := r.nextVersions(tx, &c); err != nil || c.size > 0 {
 			return err
 		}
-		cursor := tx.Bucket(logBucket).Cursor()
+		cursor := recordsIn(tx, logBucket)
 		for ; len(r.spans) > 0; r.spans = r.spans[1:] {
 			part := &r.spans[0]
 			for key, record := cursor.Seek(part.from.key()); key != nil && placeOf(key).isBefore(part.to); key, record = cursor.Next() {
@@ -130,7 +130,7 @@ func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
 	for r.kept != nil && c.size < historyChunk {
 		if len(r.behind) == 0 {
 			start := r.end
-			if key, _ := tx.Bucket(logBucket).Cursor().First(); key != nil && placeOf(key).isBefore(start) {
+			if key, _ := recordsIn(tx, logBucket).First(); key != nil && placeOf(key).isBefore(start) {
 				start = placeOf(key)
 			}
 			if !r.gap.to.isBefore(start) {
@@ -138,7 +138,7 @@ func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
 			}
 			r.behind, r.resume, r.gap = r.kept, r.gap.to, span{r.gap.to, start}
 		}
-		cursor, prefix := tx.Bucket(versionsBucket).Cursor(), []byte(r.behind[0])
+		cursor, prefix := recordsIn(tx, versionsBucket), []byte(r.behind[0])
 		key, record := cursor.Seek(slices.Concat(prefix, r.resume.key()))
 		for ; len(key) == len(prefix)+changeKeySize && bytes.HasPrefix(key, prefix); key, record = cursor.Next() {
 			if r.resume = placeOf(key[len(prefix):]); !r.resume.isBefore(r.gap.to) {
@@ -160,7 +160,7 @@ func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
 func (r *Reader) Previous() (changes []Change, more bool, err error) {
 	c := chunk{store: r.store}
 	err = r.store.view(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(logBucket).Cursor()
+		cursor := recordsIn(tx, logBucket)
 		for ; len(r.spans) > 0; r.spans = r.spans[:len(r.spans)-1] {
 			part := &r.spans[len(r.spans)-1]
 			for key, record := seekBefore(cursor, part.to); key != nil && !placeOf(key).isBefore(part.from); key, record = cursor.Prev() {
@@ -178,7 +178,7 @@ func (r *Reader) Previous() (changes []Change, more bool, err error) {
 	return r.picked(c.changes), len(r.spans) > 0, err
 }
 
-func seekBefore(cursor *bolt.Cursor, end place) (key, record []byte) {
+func seekBefore(cursor records, end place) (key, record []byte) {
 	if key, _ := cursor.Seek(end.key()); key == nil {
 		return cursor.Last()
 	}

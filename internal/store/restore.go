@@ -96,7 +96,7 @@ func unpackSome(tx *bolt.Tx, archive *archiveReader) (more bool, err error) {
 		if tx.Bucket(record.bucket) == nil {
 			return false, unreadableBackup(errors.New("a record belongs to no bucket"))
 		}
-		if err := appendBucket(tx, record.bucket).Put(record.key, record.value); err != nil {
+		if err := record.putInto(tx); err != nil {
 			return false, unreadableBackup(err)
 		}
 		size += cap(record.key) + cap(record.value)

@@ -40,7 +40,7 @@ func (s *Store) Versions(uuid string) (kept Kept, err error) {
 			kept.Floor = Change{Revision: at.revision, Index: at.index, CSN: string(payload[changeKeySize:])}
 		}
 		const unlimited = 1<<31 - 1
-		cursor := tx.Bucket(versionsBucket).Cursor()
+		cursor := recordsIn(tx, versionsBucket)
 		key, record := cursor.Seek([]byte(uuid))
 		return c.gather(key, record, []byte(uuid), cursor.Next, unlimited)
 	})
@@ -65,7 +65,7 @@ type shelf struct {
 type version struct{ key, record []byte }
 
 func (h shelf) versionsOf(uuid string) (versions []version) {
-	cursor := h.tx.Bucket(versionsBucket).Cursor()
+	cursor := recordsIn(h.tx, versionsBucket)
 	for key, record := cursor.Seek([]byte(uuid)); bytes.HasPrefix(key, []byte(uuid)); key, record = cursor.Next() {
 		versions = append(versions, version{bytes.Clone(key), record})
 	}
@@ -83,7 +83,7 @@ func (h shelf) keep(change Change) error {
 	}
 	payload := change.encode()
 	h.tally.VersionBytes += int64(len(payload) + checksumSize)
-	if err := putOrDelete(h.tx.Bucket(versionsBucket), change.versionKey(), payload); err != nil {
+	if err := storeRecord(h.tx.Bucket(versionsBucket), change.versionKey(), payload); err != nil {
 		return err
 	}
 	versions := h.versionsOf(change.UUID)
@@ -98,7 +98,7 @@ func (h shelf) drop(versions []version, setsFloor bool) error {
 			return h.store.damaged(fmt.Errorf("record %x of its versions: %w", v.key, err))
 		}
 		h.tally.VersionBytes -= int64(len(v.record))
-		err = h.tx.Bucket(versionsBucket).Delete(v.key)
+		err = deleteRecord(h.tx.Bucket(versionsBucket), v.key)
 		if key, renames := h.store.renameKey(change), h.tx.Bucket(renamesBucket); err == nil && key != nil && renames != nil {
 			err = renames.Delete(key)
 		}
@@ -136,7 +136,7 @@ type surplus struct {
 // survey looks at the keys and sizes alone.
 func (s *Store) survey() (all []holding, total int64, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		return tx.Bucket(versionsBucket).ForEach(func(key, record []byte) error {
+		return recordsIn(tx, versionsBucket).each(func(key, record []byte) error {
 			if uuid := key[:len(key)-changeKeySize]; all == nil || all[len(all)-1].uuid != string(uuid) {
 				all = append(all, holding{uuid: string(uuid)})
 			}
