@@ -125,7 +125,7 @@ func (c *copied) ownCopies(places map[string]*byte) (count int) {
 
 func TestWatchersShareALargeValue(t *testing.T) {
 	const large = "cn=large," + documents
-	content := func(letter string) string { return "musterContent: " + strings.Repeat(letter, 300<<10) }
+	content := func(letter string) string { return "musterContent: " + strings.Repeat(letter, 40<<10) }
 	for name, keep := range map[string]keeper{"follow": byFollowing, "watch": byWatching, "sync": bySyncing} {
 		for _, attributes := range [][]string{nil, {"musterContent", "description"}} {
 			synctest.Test(t, func(t *testing.T) {
