@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -84,15 +86,31 @@ func (c *ldapConn) skim() (tag byte, length int, middle byte, err error) {
 // audience is many clients that have each sent a lasting search.
 type audience []*ldapConn
 
-func gatherAudience(s *server, count int, requests ...[]byte) (all audience, err error) {
-	for i := 0; i < count && err == nil; i++ {
-		var conn *ldapConn
-		if conn, err = dialLDAP(s.ldap, s.bindDN); err == nil {
-			conn.in, all = bufio.NewReaderSize(conn.socket, 16<<10), append(all, conn)
-			_, err = conn.socket.Write(requests[i%len(requests)])
+// gatherAudience has them come in groups, and reads on each up to a message that is wanted.
+func gatherAudience(s *server, count int, isWanted func(tag byte, length int, middle byte) bool, requests ...[]byte) (all audience, err error) {
+	const group = 250
+	for len(all) < count {
+		conn, err := dialLDAP(s.ldap, s.bindDN)
+		if err != nil {
+			return all, err
+		}
+		conn.in, all = bufio.NewReaderSize(conn.socket, 16<<10), append(all, conn)
+		spare(conn.socket)
+		if _, err = conn.socket.Write(requests[len(all)%len(requests)]); err == nil && (len(all)%group == 0 || len(all) == count) {
+			err = all[(len(all)-1)/group*group:].await(isWanted)
+		}
+		if err != nil {
+			return all, err
 		}
 	}
-	return all, err
+	return all, nil
+}
+
+// spare keeps a client's buffer small: real ones would not share the server's kernel.
+func spare(socket net.Conn) {
+	if tcp, isTCP := socket.(*net.TCPConn); isTCP {
+		_ = tcp.SetReadBuffer(64 << 10) // it works without
+	}
 }
 
 func (all audience) close() {
@@ -136,18 +154,15 @@ func followBigDocument(t *trial) error {
 		return err
 	}
 	before := s.resident()
-	watching, err := gatherAudience(s, count, followRequest(dn, text("*")+text("entryCSN")), followRequest(dn, text("musterContent")), watchRequest(dn),
+	isVersion := func(letter byte) func(byte, int, byte) bool {
+		return func(tag byte, length int, middle byte) bool {
+			return tag == entryTag && length > size && middle == letter
+		}
+	}
+	watching, err := gatherAudience(s, count, isVersion('a'), followRequest(dn, text("*")+text("entryCSN")), followRequest(dn, text("musterContent")), watchRequest(dn),
 		withControl(dn, "", ldapwire.SyncRequestOID, element(ber.Sequence, number(ber.Enumerated, refreshAndPersist))))
 	defer watching.close()
-	getAll := func(letter byte) error {
-		return watching.await(func(tag byte, length int, middle byte) bool {
-			return tag == entryTag && length > size && middle == letter
-		})
-	}
 	if err != nil {
-		return err
-	}
-	if err := getAll('a'); err != nil {
 		return err
 	}
 	// Nobody reads until the second is stored, so that all lag.
@@ -155,7 +170,7 @@ func followBigDocument(t *trial) error {
 	if err := cmp.Or(admin.do(putContent("large", 'b', size)), admin.do(putContent("large", 'c', size))); err != nil {
 		return err
 	}
-	if err := getAll('c'); err != nil {
+	if err := watching.await(isVersion('c')); err != nil {
 		return err
 	}
 	t.note("%d clients follow %d KiB, which is replaced twice: all have it after %.1f s and %.1f s of CPU, in %.0f MB more",
@@ -163,8 +178,11 @@ func followBigDocument(t *trial) error {
 	watching.close()
 
 	began, cpu = time.Now(), s.cpu()
-	client := &http.Client{Transport: &http.Transport{}}
-	defer client.CloseIdleConnections()
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := new(net.Dialer).DialContext(ctx, network, address)
+		spare(socket)
+		return socket, err
+	}}}
 	err = manyAtOnce(count, func(int) error {
 		return fetch(client, http.MethodGet, "http://"+s.http+"/v1/config/large.raw", nil, io.Discard)
 	})
@@ -195,13 +213,10 @@ func deleteUnrelated(t *trial) error {
 	if err = cmp.Or(err, populate(s, instances, func(i int) []byte { return registration(fmt.Sprint("i", i), big, i, 0) })); err != nil {
 		return err
 	}
-	following, err := gatherAudience(s, count, followRequest(big, text("1.1")))
-	defer following.close()
 	isMark := func(tag byte, _ int, _ byte) bool { return tag != entryTag }
+	following, err := gatherAudience(s, count, isMark, followRequest(big, text("1.1")))
+	defer following.close()
 	if err != nil {
-		return err
-	}
-	if err := following.await(isMark); err != nil {
 		return err
 	}
 	for k, kind := range kinds {
