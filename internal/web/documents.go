@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
 	"strings"
@@ -110,9 +111,36 @@ func unseen(r *http.Request, err error) error {
 
 // send lets the client alone keep the body, and ask each time whether it still may and still should.
 func send(w http.ResponseWriter, r *http.Request, mediaType, body string) {
-	digest := sha256.Sum256(memo.Bytes(body))
-	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, digest[:16]))
+	tag := func() string {
+		digest := sha256.Sum256(memo.Bytes(body))
+		return fmt.Sprintf(`"%x"`, digest[:tagBytes])
+	}
+	var content io.ReadSeeker = strings.NewReader(body)
+	if len(body) < memo.Large {
+		w.Header().Set("ETag", tag())
+	} else {
+		const tagLength = 2*tagBytes + len(`""`)
+		tagged := memo.Shared(func() string { return tag() + body }, "tag", body) // hashed once for all who are being sent it
+		w.Header().Set("ETag", tagged[:tagLength])
+		content = patient{strings.NewReader(tagged[tagLength:]), w, r}
+	}
 	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Cache-Control", "private, no-cache")
-	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(body))
+	http.ServeContent(w, r, "", time.Time{}, content)
+}
+
+const tagBytes = 16
+
+// patient gives each part of a large body the write timeout, so that a slow link can take it.
+type patient struct {
+	io.ReadSeeker
+	w http.ResponseWriter
+	r *http.Request
+}
+
+func (p patient) Read(part []byte) (int, error) {
+	if server, ok := p.r.Context().Value(http.ServerContextKey).(*http.Server); ok && server.WriteTimeout > 0 {
+		_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(server.WriteTimeout)) // or else the first one holds
+	}
+	return p.ReadSeeker.Read(part)
 }

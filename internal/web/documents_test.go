@@ -1,11 +1,13 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/muster/directory"
 	"example.com/muster/internal/directorytest"
@@ -90,12 +92,19 @@ func TestNothingLooksAbsentWhileLoading(t *testing.T) {
 type deaf struct {
 	header http.Header
 	size   int
+	// deadlines counts the times that it was given longer.
+	deadlines int
 	// heard is called with the answer under way.
 	heard func()
 }
 
 func (d *deaf) Header() http.Header { return d.header }
 func (*deaf) WriteHeader(int)       {}
+
+func (d *deaf) SetWriteDeadline(time.Time) error {
+	d.deadlines++
+	return nil
+}
 
 func (d *deaf) Write(part []byte) (int, error) {
 	if d.size += len(part); d.size == len(part) {
@@ -128,7 +137,8 @@ func TestSlowClientsShareALargeDocument(t *testing.T) {
 			request, client := httptest.NewRequest(http.MethodGet, "http://localhost/v1/config/"+path, nil), &deaf{header: http.Header{}, heard: ask}
 			request.RemoteAddr = "127.0.0.1:1"
 			asAdmin(request)
-			s.routes.ServeHTTP(client, request)
+			s.routes.ServeHTTP(client, request.WithContext(context.WithValue(t.Context(), http.ServerContextKey, &http.Server{WriteTimeout: time.Minute})))
+			directorytest.Equal(t, path+" got time for each part", client.deadlines > 1, true)
 			directorytest.Equal(t, path+" came whole", client.size >= size, true)
 		}
 		ask()
