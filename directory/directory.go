@@ -88,6 +88,7 @@ type Directory struct {
 
 	current   atomic.Pointer[Snapshot]
 	sleepers  sleepers
+	upkeep    upkeep
 	gathering gathering
 	commands  chan *command
 	// Only the writer uses these: when the last command that it took had arrived,
@@ -141,6 +142,7 @@ func (d *Directory) settle() (err error) {
 	if d.schema, err = schema.Restore(saved.Schema, d.config.Schema...); err != nil {
 		return err
 	}
+	d.store.UseSchema(d.schema)
 	suffix, err := d.schema.ParseDN(cmp.Or(saved.Suffix, d.config.Suffix, DefaultSuffix))
 	if err != nil {
 		return fmt.Errorf("--suffix: %w", err)

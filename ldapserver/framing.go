@@ -11,8 +11,10 @@ import (
 
 	"example.com/muster/internal/ber"
 	"example.com/muster/internal/ldapwire"
+	"example.com/muster/internal/memo"
 	"example.com/muster/internal/memory"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
 var errSkipped = errors.New("the request was refused unread, and the next may follow")
@@ -109,6 +111,22 @@ func (c *connection) refuseFromStart(start string, reason error) {
 		op.ID, op.Kind = id, kind
 		op.finish(reason)
 	}
+}
+
+// sendLarge flushes, and sends an entry from its own memory, which all its readers share.
+func (op *operation) sendLarge(entry schema.Entry, controls []ldapwire.Control) error {
+	head, tail := ldapwire.AppendEntryHead(op.buffer(), op.ID, entry, controls...)
+	*op.out = head
+	defer op.dropBuffer()
+	user, operational := entry.Encoded()
+	op.conn.writing.Lock()
+	defer op.conn.writing.Unlock()
+	for _, part := range [...][]byte{head, memo.Bytes(user), memo.Bytes(operational), tail} {
+		if err := op.conn.writeLocked(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // leaveTimeout bounds takeLeave.

@@ -160,7 +160,7 @@ func (s *Store) applyEffects(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		} else if effect.IsNew {
 			tally.Entries++
 		}
-		if err := putOrDelete(entries, numberKey(effect.ID), payload); err != nil {
+		if err := storeRecord(entries, numberKey(effect.ID), payload); err != nil {
 			return err
 		}
 	}
@@ -175,11 +175,12 @@ func (s *Store) applyEffects(tx *bolt.Tx, batch *Batch, tally *counts) error {
 	}
 	for _, change := range batch.Log {
 		payload := change.appendTo(s.scratch.take(change.maxSize()))
-		if err := putOrDelete(log, change.key(), payload); err != nil {
+		if err := storeRecord(log, change.key(), payload); err != nil {
 			return err
 		}
 		tally.LogChanges++
 		tally.LogBytes += int64(len(payload) + checksumSize)
+		s.noteLogged(len(payload) + checksumSize)
 	}
 	return nil
 }

@@ -30,14 +30,15 @@ func purge(tx *bolt.Tx, uuids []string, tally *counts) error {
 	}
 	shrunk, err := purgeBucket(tx.Bucket(logBucket), doomed)
 	if tally.LogBytes -= shrunk; err == nil {
-		_, err = purgeBucket(tx.Bucket(versionsBucket), doomed)
+		shrunk, err = purgeBucket(tx.Bucket(versionsBucket), doomed)
+		tally.VersionBytes -= shrunk
 	}
 	return err
 }
 
 func purgeBucket(bucket *bolt.Bucket, doomed map[string]bool) (shrunk int64, err error) {
 	var keys, payloads [][]byte // gathered first: a put moves a cursor
-	err = bucket.ForEach(func(key, record []byte) error {
+	err = records{bucket.Cursor()}.each(func(key, record []byte) error {
 		change, err := decodeChange(key, record)
 		if err != nil || !doomed[strings.ToLower(change.UUID)] {
 			return err
@@ -49,7 +50,7 @@ func purgeBucket(bucket *bolt.Bucket, doomed map[string]bool) (shrunk int64, err
 		return nil
 	})
 	for i := 0; err == nil && i < len(keys); i++ {
-		err = putOrDelete(bucket, keys[i], payloads[i])
+		err = storeRecord(bucket, keys[i], payloads[i])
 	}
 	return shrunk, err
 }

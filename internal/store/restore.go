@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -80,7 +81,7 @@ func unpack(ctx context.Context, archive *archiveReader, path string) error {
 }
 
 func unpackSome(tx *bolt.Tx, archive *archiveReader) (more bool, err error) {
-	for _, name := range allBuckets { // an empty one has no record in the backup
+	for _, name := range append(slices.Clip(allBuckets), floorsBucket) { // an empty one has no record in the backup
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return false, err
 		}
@@ -101,7 +102,7 @@ func unpackSome(tx *bolt.Tx, archive *archiveReader) (more bool, err error) {
 		if tx.Bucket(record.bucket) == nil {
 			return false, unreadableBackup(errors.New("a record belongs to no bucket"))
 		}
-		if err := appendBucket(tx, record.bucket).Put(record.key, record.value); err != nil {
+		if err := record.putInto(tx); err != nil {
 			return false, unreadableBackup(err)
 		}
 		size += cap(record.key) + cap(record.value)

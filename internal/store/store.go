@@ -18,6 +18,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"example.com/muster/schema"
 )
 
 // Format is the version of the file layout that this program writes. It reads
@@ -110,6 +112,9 @@ type counts struct {
 	LogBytes   int64 `json:"logBytes"`
 	// LogFloor is the CSN of the last change before the log's first.
 	LogFloor string `json:"logFloor"`
+	// VersionBytes is the size of the kept versions, once VersionsCounted is set.
+	VersionBytes    int64 `json:"versionBytes,omitzero"`
+	VersionsCounted bool  `json:"versionsCounted,omitzero"`
 	// Unscrubbed is set from a purge until the pages that it freed have been overwritten.
 	Unscrubbed bool `json:"unscrubbed,omitzero"`
 	// Adopted is the revision of the staged parts, from its commit until the backlog has been worked off.
@@ -131,6 +136,14 @@ type Store struct {
 	// failure is set before failed is closed.
 	failed  chan struct{}
 	failure error
+
+	// names is nil unless the history is indexed. stamp stands for how it normalises them.
+	names    *schema.Schema
+	stamp    uint64
+	indexing indexing
+	surplus  surplus
+	// untrimmed counts the bytes logged since the last Trim.
+	untrimmed int64
 
 	backlog backlog
 
@@ -245,8 +258,14 @@ func (s *Store) openBolt(readOnly bool) error {
 	if _, fromSystem := errors.AsType[syscall.Errno](err); fromSystem || errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("cannot open %s: %w", s.path, err)
 	}
+	if err == nil {
+		db.AllocSize = growthStep
+	}
 	return s.damaged(err)
 }
+
+// growthStep is how far the file grows ahead of its pages. Each step costs a sync.
+const growthStep = 2 << 20
 
 func (s *Store) readMeta(tx *bolt.Tx) (err error) {
 	if s.lostHeader, err = checkPages(tx); err != nil {
