@@ -50,7 +50,7 @@ func (s *Server) clusterConfig(config *Config, dns dnsserver.Config) (c cluster.
 		anonymous = cmp.Or(anonymous, "services")
 	}
 	c = cluster.Config{
-		Dir: config.Data, ElectionTimeout: config.ElectionTimeout, Logger: config.Logger,
+		Dir: config.Data, ElectionTimeout: config.ElectionTimeout, Budget: s.listeners.budget, Logger: config.Logger,
 		HasData: !s.directory.IsNew(), Loads: len(config.Load) > 0,
 		Self: store.Server{Name: strings.ToLower(config.Node), DNS: s.listeners.dnsTCP != nil, LDAPPort: dns.LDAPPort},
 		Terms: map[string]string{

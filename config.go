@@ -87,7 +87,7 @@ type Limits struct {
 	MaxFilterDepth      int           `default:"64" help:"Deepest nesting of a filter."`
 	MaxFilterTerms      int           `default:"10000" help:"Most terms in a filter."`
 	MaxDNLength         Size          `name:"max-dn-length" default:"4KiB" help:"Longest DN."`
-	MaxConnections      int           `default:"50000" help:"Most connections, of LDAP and of DNS each."`
+	MaxConnections      int           `default:"50000" help:"Most connections, of LDAP, DNS and HTTP each."`
 	MaxOperations       int           `default:"256" help:"Most operations in flight on one connection."`
 	IOTimeout           time.Duration `name:"io-timeout" default:"30s" help:"A client's time to finish a started request, or to accept a write."`
 	SnapshotTimeout     time.Duration `default:"5m" help:"How long paging or a slow reader may hold a snapshot."`

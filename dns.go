@@ -29,7 +29,7 @@ func (s *Server) dnsConfig(config *Config) (dns dnsserver.Config, err error) {
 	dns = dnsserver.Config{
 		Zone: s.zone, Node: config.Node, Address: cmp.Or(config.Advertise, addressOf(s.listeners.dnsTCP).Addr()).Unmap(),
 		Secondaries: config.NS, LDAPPort: addressOf(s.listeners.ldap).Port(), TTL: *config.DNSTTL,
-		UDPSize: config.DNSUDPSize, MaxConnections: config.MaxConnections, RateLimit: *config.DNSRateLimit, Logger: config.Logger,
+		UDPSize: config.DNSUDPSize, MaxConnections: config.MaxConnections, Budget: s.listeners.budget, RateLimit: *config.DNSRateLimit, Logger: config.Logger,
 		ReverseZones: config.ReverseZone, AllowTransfer: config.AllowTransfer, TrimTransfers: *config.TrimTransfers, DNSSEC: config.DNSSEC,
 	}
 	if dns.Address.IsUnspecified() {

@@ -7,6 +7,9 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"example.com/muster/internal/accept"
+	"example.com/muster/internal/health"
 )
 
 // listeners are a server's sockets. One that is off is nil.
@@ -14,9 +17,24 @@ type listeners struct {
 	ldap, ldaps, http, https, dnsTCP net.Listener
 	dnsUDP                           *net.UDPConn
 	all                              []io.Closer
+	// budget holds the connections of them all, and of Raft's.
+	budget *accept.Budget
+}
+
+// newBudget shares out the process's descriptors, of which it has that many.
+func newBudget(descriptors int, config *Config) *accept.Budget {
+	// The rest are for the store, Raft, the listeners, backups, a provider and look-ups of names.
+	reserved := health.MostProbes(descriptors) + min(max(64, descriptors/16), 1024)
+	connections := max(descriptors-reserved, descriptors/4)
+	if connections < config.MaxConnections {
+		config.Logger.Warn("the open-files limit allows fewer connections than --max-connections; raise it with ulimit -n, or systemd's LimitNOFILE",
+			"open-files", descriptors, "connections", connections, "max-connections", config.MaxConnections)
+	}
+	return accept.NewBudget(connections, config.Logger)
 }
 
 func (l *listeners) open(config *Config) (err error) {
+	l.budget = newBudget(accept.Descriptors(), config)
 	for _, wanted := range []struct {
 		flag, address string
 		listener      *net.Listener

@@ -16,6 +16,7 @@ import (
 
 	"example.com/muster/directory"
 	"example.com/muster/dnsserver"
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/cluster"
 	"example.com/muster/internal/console"
@@ -150,13 +151,15 @@ func (s *Server) start(ctx, serving context.Context, config *Config) (err error)
 	}
 	ldap := ldapserver.New(s.directory, s.ldapConfig(config, metrics, dns))
 	metrics.AddServers(ldap, dns)
+	metrics.AddBudget(s.listeners.budget)
 
 	l, routes := &s.listeners, web.Handler(s.webConfig(config, metrics, consumer))
 	for _, listener := range s.keys.withTLS(l.ldap, l.ldaps) {
 		s.serving.Go(func() { ldap.Serve(serving, listener) })
 	}
+	httpPool := &accept.Pool{Limit: config.MaxConnections, Budget: l.budget, Logger: config.Logger}
 	for _, listener := range s.keys.withTLS(l.http, l.https) {
-		s.serving.Go(func() { web.Serve(serving, listener, routes, config.IOTimeout, config.Logger) })
+		s.serving.Go(func() { web.Serve(serving, listener, httpPool, routes, config.IOTimeout) })
 	}
 	if l.dnsTCP != nil {
 		s.serving.Go(func() { dns.ServeTCP(serving, l.dnsTCP) })
@@ -221,7 +224,7 @@ func (s *Server) ldapConfig(config *Config, metrics *web.Metrics, dns *dnsserver
 	return ldapserver.Config{
 		MaxAnonymousMessage: int(config.MaxAnonymousMessage), MaxMessage: int(config.MaxMessage), MaxTransaction: int(config.MaxTransaction),
 		Filter:         schema.FilterLimits{Depth: config.MaxFilterDepth, Terms: config.MaxFilterTerms},
-		MaxConnections: config.MaxConnections, MaxOperations: config.MaxOperations,
+		MaxConnections: config.MaxConnections, Budget: s.listeners.budget, MaxOperations: config.MaxOperations,
 		IOTimeout: config.IOTimeout, SnapshotTimeout: config.SnapshotTimeout,
 		AllowCleartext: config.AllowCleartext, TLS: s.keys.tlsConfig, Kerberos: s.keys.kerberos,
 		Logger: config.Logger, Observe: metrics.ObserveLDAP, CurrentDS: dns.DS, Cluster: s.roster(), Nodes: s.machines, DNSTTL: *config.DNSTTL,

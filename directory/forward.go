@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/consensus"
@@ -125,6 +126,9 @@ func (m *member) serve(ctx context.Context, r *consensus.Request, answer *consen
 		if durable, err = m.renew(ctx, who, r.Renewal.DN, r.Renewal.TTL); !durable {
 			return err
 		}
+	case r.BindDelay > 0:
+		m.leases.Postpone(time.Now(), r.BindDelay)
+		return nil
 	case r.Script != nil:
 		err = m.transact(ctx, who, func(t Transaction) error { return t.replay(r.Script) })
 	case r.Procedure != "":

@@ -113,7 +113,7 @@ func (d *Directory) Login(ctx context.Context, client netip.Addr, name, password
 	if err != nil {
 		return who, err
 	}
-	throttled := d.throttle.Attempt(ctx, client, account.Key(), func() bool {
+	throttled := d.throttle.Attempt(ctx, client, account.Key(), func(ctx context.Context) bool {
 		who, err = d.Authenticate(ctx, name, password)
 		return result.Of(err).Code == result.InvalidCredentials
 	})

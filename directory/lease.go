@@ -18,8 +18,6 @@ const (
 	// maxExpiries is the most leases that one commit ends, so that other writes,
 	// and on one core the readers, get their turn in between.
 	maxExpiries = 250
-	// maxRush is how long after a start a queue of binds can put off expiry.
-	maxRush = 2 * time.Minute
 )
 
 // Refresh renews a dynamic entry's lease for ttl, in whole seconds (RFC 2589).
@@ -133,20 +131,16 @@ func (d *Directory) unguarded(ids []uint64) []uint64 {
 }
 
 // stayAwake lets the lease table tell a pause of the process from a long write.
-// After a start it also makes leases wait for the clients that queue to bind:
-// no password is known then, and each takes a slow hash.
 func (d *Directory) stayAwake() {
+	d.running.Go(d.waitForBinds)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for ticks := 1; ; ticks++ {
+	for {
 		select {
 		case <-d.stopping:
 			return
 		case <-ticker.C:
 			d.leases.Awake(time.Now())
-		}
-		if uptime := time.Duration(ticks) * tick; uptime <= maxRush && uptime%(5*tick) == 0 && d.passwords.IsBacklogged() {
-			d.leases.Respite(time.Now())
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/muster/internal/accept"
 	"example.com/muster/registry"
 )
 
@@ -27,7 +28,9 @@ type Config struct {
 	// UDPSize is the largest reply over UDP.
 	UDPSize        int
 	MaxConnections int
-	Logger         *slog.Logger
+	// Budget, if set, holds the descriptors that are shared with other servers.
+	Budget *accept.Budget
+	Logger *slog.Logger
 
 	// ReverseZones get PTR records. The directory's rules must have them too.
 	ReverseZones []netip.Prefix

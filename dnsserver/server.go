@@ -37,7 +37,8 @@ func New(dir *directory.Directory, config Config) (*Server, error) {
 	}
 	s.published.Store(first)
 	s.shortcuts.seed = maphash.MakeSeed()
-	s.streams.Limit, s.streams.Logger, s.streams.Handle = config.MaxConnections, config.Logger, s.serveStream
+	s.streams.Limit, s.streams.Budget = config.MaxConnections, config.Budget
+	s.streams.Logger, s.streams.Handle = config.Logger, s.serveStream
 	return s, nil
 }
 

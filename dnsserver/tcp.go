@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"example.com/muster/internal/accept"
 )
 
 const (
@@ -24,7 +26,7 @@ func (s *Server) ServeTCP(ctx context.Context, listener net.Listener) {
 	s.streams.Serve(ctx, listener)
 }
 
-func (s *Server) serveStream(ctx context.Context, conn net.Conn) {
+func (s *Server) serveStream(ctx context.Context, conn net.Conn, seat *accept.Seat) {
 	var (
 		in        = bufio.NewReaderSize(conn, 1024)
 		remote, _ = netip.ParseAddrPort(conn.RemoteAddr().String())
@@ -47,9 +49,11 @@ func (s *Server) serveStream(ctx context.Context, conn net.Conn) {
 		if _, err := io.ReadFull(in, query); err != nil {
 			return
 		}
+		seat.Begin()
 		reply, converses := r.respond(query)
 		if converses && r.converse(ctx, query, send) != nil || !converses && (reply == nil || send(reply) != nil) {
 			return
 		}
+		seat.End()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"example.com/muster/directory"
+	"example.com/muster/internal/accept"
 	"example.com/muster/result"
 )
 
@@ -13,7 +14,7 @@ func (c *connection) bind(op *operation) (err error) {
 	c.abandonWhere((*operation).isPersistent)
 	c.running.Wait()
 	var who directory.Identity
-	c.who.Store(&directory.Identity{})
+	c.become(directory.Identity{})
 	c.transaction = nil
 	c.pages.clear()
 	request, exchange := op.Bind, c.kerberos
@@ -29,12 +30,24 @@ func (c *connection) bind(op *operation) (err error) {
 	default:
 		who, err = c.checkPassword(request.Name, request.Credentials)
 	}
-	c.who.Store(&who)
+	c.become(who)
 	if result.Of(err).Code == result.InvalidCredentials {
 		// Not the name: people type passwords there.
 		c.config.Logger.Info("a bind failed", "client", c.client, "mechanism", cmp.Or(request.Mechanism, "simple"))
 	}
 	return err
+}
+
+func (c *connection) become(who directory.Identity) {
+	c.who.Store(&who)
+	switch {
+	case who.DN().IsRoot():
+		c.seat.Identify(accept.Stranger)
+	case c.directory.IsAdmin(who):
+		c.seat.Identify(accept.Admin)
+	default:
+		c.seat.Identify(accept.Account)
+	}
 }
 
 var errCleartext = result.Errorf(result.ConfidentialityRequired,

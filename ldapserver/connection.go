@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"example.com/muster/directory"
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/kerberos"
 	"example.com/muster/internal/ldapwire"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
 // connection is one client. One goroutine reads its requests and answers the
@@ -25,6 +27,7 @@ type connection struct {
 	// serving ends with the server, and ctx with the connection.
 	serving, ctx context.Context
 	client       netip.AddrPort
+	seat         *accept.Seat
 
 	// These change only while no operation runs beside the reading goroutine.
 	socket net.Conn
@@ -57,10 +60,10 @@ var (
 	errStopping  = result.Errorf(result.Unavailable, "the server is shutting down")
 )
 
-func (s *Server) serveConnection(serving context.Context, socket net.Conn) {
+func (s *Server) serveConnection(serving context.Context, socket net.Conn, seat *accept.Seat) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(serving))
 	c := &connection{
-		Server: s, serving: serving, ctx: ctx, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{},
+		Server: s, serving: serving, ctx: ctx, seat: seat, socket: socket, in: bufio.NewReaderSize(socket, 2048), inFlight: map[int32]*operation{},
 	}
 	c.client, _ = netip.ParseAddrPort(socket.RemoteAddr().String())
 	c.who.Store(&directory.Identity{})
@@ -129,6 +132,8 @@ func (c *connection) readRequests() error {
 // dispatch runs here and now the operations that change the connection's
 // state, which keeps them in order.
 func (c *connection) dispatch(op *operation, size int) {
+	c.seat.Begin()
+	defer c.seat.End()
 	deferred := op.Update != nil && op.has(ldapwire.TransactionSpecOID)
 	if err := checkControls(&op.Message); err != nil {
 		if deferred {
@@ -151,7 +156,20 @@ func (c *connection) dispatch(op *operation, size int) {
 			op.finish(err)
 			return
 		}
-		c.running.Go(func() { op.run(serve) })
+		c.seat.Begin()
+		c.running.Go(func() {
+			defer c.seat.End()
+			op.run(serve)
+		})
+	}
+}
+
+// noteLease makes the connection one of the last to be closed, if an update has started or renewed a lease.
+func (c *connection) noteLease(u directory.Update) {
+	if u.Kind == schema.Add || u.Kind == schema.Modify {
+		if ttl, _ := c.directory.LeaseOf(u.DN); ttl > 0 {
+			c.seat.HoldLease(time.Now().Add(ttl))
+		}
 	}
 }
 

@@ -65,6 +65,7 @@ func (op *operation) refreshWithin(ctx context.Context) error {
 		err = op.conn.directory.Refresh(ctx, op.who, dn, time.Duration(seconds)*time.Second)
 	}
 	if err == nil {
+		op.conn.seat.HoldLease(op.started.Add(time.Duration(seconds) * time.Second))
 		op.response.OID, op.response.Value = ldapwire.RefreshOID, new(ldapwire.RefreshResponse(seconds))
 	}
 	return err

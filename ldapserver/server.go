@@ -27,6 +27,8 @@ type Config struct {
 	MaxAnonymousMessage, MaxMessage, MaxTransaction int
 	Filter                                          schema.FilterLimits
 	MaxConnections                                  int
+	// Budget, if set, holds the descriptors that are shared with other servers.
+	Budget *accept.Budget
 	// MaxOperations bounds the operations in flight on one connection.
 	MaxOperations int
 	// IOTimeout is a client's time to finish a request or to take a write.
@@ -68,7 +70,7 @@ func New(dir *directory.Directory, config Config) *Server {
 		config.CurrentDS = func() []string { return config.DS }
 	}
 	s := &Server{config: config, directory: dir, subschema: dir.Schema().Subschema()}
-	s.connections.Limit, s.connections.Logger = config.MaxConnections, config.Logger
+	s.connections.Limit, s.connections.Budget, s.connections.Logger = config.MaxConnections, config.Budget, config.Logger
 	s.connections.Handle, s.connections.Refuse = s.serveConnection, s.refuse
 	return s
 }
@@ -88,7 +90,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 func (s *Server) Connections() int { return s.connections.Open() }
 
 func (s *Server) refuse(socket net.Conn) {
-	reason := result.Errorf(result.Busy, "the server has reached its limit of %d connections (--max-connections)", s.config.MaxConnections)
+	reason := result.Errorf(result.Busy, "the server has no room for another connection (--max-connections, or its open-files limit)")
 	s.config.Logger.Warn("refused an LDAP connection", "client", socket.RemoteAddr().String(), "error", reason)
 	takeLeave(socket, ldapwire.AppendDisconnection(nil, reason))
 }

@@ -80,5 +80,8 @@ func (op *operation) apply(updates ...directory.Update) (outcome directory.Outco
 	} else {
 		err = write()
 	}
+	if err == nil && len(updates) > 0 {
+		op.conn.noteLease(updates[len(updates)-1])
+	}
 	return outcome, err
 }

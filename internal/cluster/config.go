@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/store"
 )
 
@@ -27,7 +28,9 @@ type Config struct {
 	// Peers lists the nodes, this one among them.
 	Peers    []Peer
 	Listener net.Listener
-	Secret   string
+	// Budget, if set, holds the descriptors that Listener shares with the others.
+	Budget *accept.Budget
+	Secret string
 	// ElectionTimeout is how long a leader may be silent. The other times follow from it.
 	ElectionTimeout time.Duration
 	// HasData is set if there is a store, and Loads if a new one would be given entries.

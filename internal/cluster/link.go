@@ -55,7 +55,7 @@ func (l *link) knock(ctx context.Context, peer Peer) error {
 }
 
 func (n *Node) listen(ctx context.Context, serveCalls func(net.Conn)) {
-	pool := accept.Pool{Limit: maxConnections, Logger: n.config.Logger, Handle: func(ctx context.Context, plain net.Conn) {
+	pool := accept.Pool{Limit: maxConnections, Budget: n.config.Budget, Logger: n.config.Logger, Handle: func(ctx context.Context, plain net.Conn, seat *accept.Seat) {
 		security, stream := n.link.security.Clone(), n.link.stream.Load()
 		if security.NextProtos = []string{callProtocol(n.link.name)}; stream != nil {
 			security.NextProtos = append(security.NextProtos, raftProtocol(stream.cluster))
@@ -68,8 +68,10 @@ func (n *Node) listen(ctx context.Context, serveCalls func(net.Conn)) {
 			n.config.Logger.Debug("refused a connection to the cluster's port", "from", plain.RemoteAddr().String(),
 				"claims", strings.TrimSuffix(conn.ConnectionState().ServerName, callerDomain), "error", err)
 		case conn.ConnectionState().NegotiatedProtocol == callProtocol(n.link.name):
+			seat.Identify(accept.Peer)
 			serveCalls(conn)
 		case stream != nil:
+			seat.Identify(accept.Peer)
 			stream.hand(ctx, conn)
 		}
 	}}

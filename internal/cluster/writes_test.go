@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -175,6 +176,28 @@ func TestLeasesOutliveTheLeader(t *testing.T) {
 	dt.Equal(t, "the live one is there", via.has("cn=live,"+webDN), true)
 	dt.Equal(t, "the long one is there", via.has("cn=long,"+webDN), true)
 	dt.WantCode(t, via.Directory().Refresh(t.Context(), via.Directory().Admin(), "cn=dead,"+webDN, time.Second), result.NoSuchObject)
+}
+
+func TestLeasesWaitForBindsAtAFollower(t *testing.T) {
+	t.Parallel()
+	leader, followers := plan(t, 2).form().roles()
+	const account, dn = "uid=worker,ou=accounts," + dt.Suffix, "cn=a," + webDN
+	via := followers[0]
+	via.write(dt.Service(webDN), leased("a", 60), dt.Add(account, "musterAccount", "userPassword: right"))
+	_, first := leader.Directory().LeaseOf(dn)
+	var binding sync.WaitGroup
+	defer binding.Wait()
+	rush, endRush := context.WithCancel(t.Context())
+	defer endRush()
+	binding.Go(func() {
+		for rush.Err() == nil {
+			_, _ = via.Directory().Authenticate(rush, account, "not known yet")
+		}
+	})
+	testkit.WaitFor(t, "the leader to put off the lease's end", func() bool {
+		_, end := leader.Directory().LeaseOf(dn)
+		return end.After(first)
+	})
 }
 
 func TestOnlyTheLeaderChecks(t *testing.T) {

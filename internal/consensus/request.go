@@ -23,6 +23,8 @@ type Request struct {
 	// Procedure is the name of one, or empty.
 	Procedure string
 	Argument  []byte
+	// BindDelay is for how long binds have just waited for their hashes at the sender.
+	BindDelay time.Duration
 }
 
 // Update is directory.Update on its way.

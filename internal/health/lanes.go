@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"syscall"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -22,13 +21,10 @@ const (
 const maxLaneWidth = 1024
 
 // laneWidth leaves most descriptors to the clients.
-func laneWidth() int {
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return maxLaneWidth
-	}
-	return int(max(1, min(files.Cur/12, maxLaneWidth)))
-}
+func laneWidth(descriptors int) int { return max(1, min(descriptors/12, maxLaneWidth)) }
+
+// MostProbes returns how many may be in flight, in a process with that many descriptors.
+func MostProbes(descriptors int) int { return int(laneCount) * laneWidth(descriptors) }
 
 type lane struct {
 	waiting         *btree.BTreeG[*watch]

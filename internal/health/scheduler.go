@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/muster/directory"
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/probe"
 )
@@ -43,7 +44,7 @@ type Scheduler struct {
 
 // New returns a scheduler whose probes go only to the allowed networks.
 func New(dir *directory.Directory, allowed probe.Networks, logger *slog.Logger) *Scheduler {
-	s := newScheduler(directorySource{dir}, laneWidth(), logger)
+	s := newScheduler(directorySource{dir}, laneWidth(accept.Descriptors()), logger)
 	s.probe, s.allowed = probe.Run, allowed
 	return s
 }

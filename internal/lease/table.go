@@ -28,6 +28,8 @@ type lease struct {
 	claimed bool
 	// held is set while a Guard keeps the lease past its end.
 	held bool
+	// postponed is what Postpone has added since the last renewal.
+	postponed time.Duration
 }
 
 // Table holds the leases by their entries' IDs.
@@ -36,6 +38,8 @@ type Table struct {
 	leases    map[uint64]*lease
 	queue     *btree.BTreeG[*lease]
 	lastAwake time.Time
+	// stoodUntil is the end of the time that Postpone has made up for.
+	stoodUntil time.Time
 }
 
 // NewTable returns an empty table.
@@ -90,7 +94,7 @@ func (t *Table) Renew(id uint64, ttl time.Duration, now time.Time) bool {
 
 func (l *lease) extend(end time.Time) {
 	if end.After(l.end) {
-		l.end, l.held = end, false
+		l.end, l.held, l.postponed = end, false, 0
 	}
 }
 

@@ -47,6 +47,29 @@ func (c *clocked) wantRenew(id uint64, seconds int, want bool) {
 	}
 }
 
+func TestPostponeStopsTheClockForALimitedTime(t *testing.T) {
+	c := start(t, 30, 30, 3600)
+	c.run(20 * time.Second)
+	stand := func(duration time.Duration) {
+		for ; duration > 0; duration -= time.Second {
+			c.run(time.Second)
+			c.Postpone(c.now, time.Second)
+			c.Postpone(c.now, time.Second) // from a second node
+		}
+	}
+	stand(lease.MaxPostponement)
+	c.wantClaim(9)
+	c.wantRenew(2, 30, true)
+	stand(10 * time.Second)
+	c.wantClaim(9, 1)
+	c.run(30 * time.Second)
+	c.wantClaim(9, 2)
+	_, end := c.Get(3)
+	if left := end.Sub(c.now); left != time.Hour-lease.MaxPostponement-time.Minute {
+		t.Errorf("a lease that was far from its end has %s left", left)
+	}
+}
+
 func TestClaimTakesEndedLeasesOnceAndOldestFirst(t *testing.T) {
 	c := start(t, 3, 2, 3, 9, 1)
 	c.Set(5, 0, time.Time{})

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
 )
 
 // Checker does the expensive work on passwords a little at a time, so that a
@@ -16,8 +16,9 @@ import (
 // verified passwords, so that clients who bind for each renewal never queue.
 type Checker struct {
 	slots chan struct{}
-	// pending counts the work that has a slot or waits for one.
-	pending atomic.Int32
+	// suspects is the one place in the queue for slots that they all share.
+	suspects chan struct{}
+	queue    stopwatch
 	// key lasts as long as the process, and is written nowhere.
 	key string
 
@@ -34,33 +35,50 @@ const maxRemembered = 100_000
 
 // NewChecker returns a Checker that uses up to half of the cores.
 func NewChecker() *Checker {
-	return &Checker{slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), key: rand.Text(), verified: map[string]fingerprint{}}
+	return &Checker{
+		slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), suspects: make(chan struct{}, 1),
+		key: rand.Text(), verified: map[string]fingerprint{},
+	}
 }
 
-func (c *Checker) inTurn(ctx context.Context, work func()) error {
-	c.pending.Add(1)
-	defer c.pending.Add(-1)
+// inTurn runs work once it has one of the places.
+func inTurn(ctx context.Context, places chan struct{}, work func() error) error {
 	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-		work()
-		return nil
+	case places <- struct{}{}:
+		defer func() { <-places }()
+		return work()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// IsBacklogged reports whether a crowd is waiting for its turn.
-func (c *Checker) IsBacklogged() bool {
-	const crowd = 16
-	return int(c.pending.Load()) >= cap(c.slots)+crowd
+// Delay returns for how long in all there has been a bind that waited for its
+// hash. Those of suspects do not count.
+func (c *Checker) Delay() time.Duration { return c.queue.read() }
+
+type suspectKey struct{}
+
+// suspected marks the attempt of a client whose last password was wrong.
+func suspected(ctx context.Context) context.Context {
+	return context.WithValue(ctx, suspectKey{}, true)
+}
+
+func (c *Checker) verifyInTurn(ctx context.Context, verify func() error) error {
+	if ctx.Value(suspectKey{}) != nil {
+		return inTurn(ctx, c.suspects, func() error { return inTurn(ctx, c.slots, verify) })
+	}
+	c.queue.add(+1)
+	defer c.queue.add(-1)
+	return inTurn(ctx, c.slots, verify)
 }
 
 // Hash returns the value to store for a clear password.
 func (c *Checker) Hash(ctx context.Context, password string) (hashed string, err error) {
-	if err = c.inTurn(ctx, func() { hashed = hashArgon2(password) }); err == nil {
+	err = inTurn(ctx, c.slots, func() error {
+		hashed = hashArgon2(password)
 		c.remember(hashed, password)
-	}
+		return nil
+	})
 	return hashed, err
 }
 
@@ -72,18 +90,19 @@ func (c *Checker) Match(ctx context.Context, stored []string, password string) (
 	match, unknown := c.recall(stored, password)
 	for i := 0; match == "" && err == nil && i < len(unknown); i++ {
 		v := read(unknown[i])
-		verify := func() {
+		verify := func() error {
 			// While this one waited, another client of the account may have done the work.
 			var still []string
 			if match, still = c.recall(unknown[i:i+1], password); still != nil && v.matches(password) {
 				match = unknown[i]
 				c.remember(match, password)
 			}
+			return nil
 		}
 		if v.work == 0 {
-			verify()
+			err = verify()
 		} else {
-			err = c.inTurn(ctx, verify)
+			err = c.verifyInTurn(ctx, verify)
 		}
 	}
 	return match, err

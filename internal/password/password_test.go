@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,6 +84,53 @@ func TestAVerifiedPasswordNeedsNoTurn(t *testing.T) {
 	}
 }
 
+func TestGuessersShareOnePlaceAndCountAsNoDelay(t *testing.T) {
+	stored := []string{"{ARGON2}$argon2id$v=19$m=8,t=1,p=1$c2FsdHNhbHQ$AAAAAAAA"}
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			throttle Throttle
+			binds    sync.WaitGroup
+			hashed   atomic.Int32
+		)
+		c := NewChecker()
+		c.slots = make(chan struct{}, 1)
+		bind := func(account int) {
+			_ = throttle.Attempt(t.Context(), here, strconv.Itoa(account), func(ctx context.Context) bool {
+				match, _ := c.Match(ctx, stored, "guess")
+				return match == ""
+			})
+		}
+		const guessers = 50
+		for account := range guessers {
+			bind(account)
+		}
+		c.slots <- struct{}{}
+		for account := range guessers {
+			binds.Go(func() {
+				bind(account)
+				hashed.Add(1)
+			})
+		}
+		time.Sleep(time.Minute)
+		if c.Delay() != 0 {
+			t.Errorf("the guessers count as a delay of %s", c.Delay())
+		}
+		binds.Go(func() {
+			_ = c.verifyInTurn(t.Context(), func() error {
+				if synctest.Wait(); hashed.Load() > 1 {
+					t.Errorf("a newcomer has waited for %d guessers", hashed.Load())
+				}
+				return nil
+			})
+		})
+		time.Sleep(time.Second)
+		<-c.slots
+		if binds.Wait(); c.Delay() != time.Second {
+			t.Errorf("the newcomer's second counts as %s", c.Delay())
+		}
+	})
+}
+
 func TestAnEmptyPasswordNeverMatches(t *testing.T) {
 	if match, err := NewChecker().Match(t.Context(), []string{hashArgon2("")}, ""); match != "" || err != nil {
 		t.Errorf("got %q, %v", match, err)
@@ -96,7 +145,7 @@ func TestRepeatedFailuresAreSlowed(t *testing.T) {
 		want := func(client netip.Addr, account string, wrong bool, delay time.Duration) {
 			t.Helper()
 			started := time.Now()
-			err := throttle.Attempt(t.Context(), client, account, func() bool { return wrong })
+			err := throttle.Attempt(t.Context(), client, account, func(context.Context) bool { return wrong })
 			if took := time.Since(started); err != nil || took != delay {
 				t.Errorf("%s on %s: took %s with %v, want %s", client, account, took, err, delay)
 			}
@@ -120,11 +169,11 @@ func TestGuessingInParallelIsRefused(t *testing.T) {
 			guessers sync.WaitGroup
 		)
 		for range maxHeld {
-			guessers.Go(func() { _ = throttle.Attempt(t.Context(), here, "alice", func() bool { return true }) })
+			guessers.Go(func() { _ = throttle.Attempt(t.Context(), here, "alice", func(context.Context) bool { return true }) })
 		}
 		synctest.Wait()
 		checked := false
-		right := func() bool { checked = true; return false }
+		right := func(context.Context) bool { checked = true; return false }
 		if err := throttle.Attempt(t.Context(), here, "alice", right); !errors.Is(err, ErrThrottled) || checked {
 			t.Errorf("got %v, and the password was checked: %t", err, checked)
 		}

@@ -49,32 +49,39 @@ type record struct {
 }
 
 // Attempt runs check, which reports whether the password was wrong, and returns
-// late if it was. It fails with ErrThrottled, or the cause that ended ctx.
-func (t *Throttle) Attempt(ctx context.Context, client netip.Addr, account string, check func() (wrong bool)) error {
+// late if it was. After a failure, check's context sends its hashing behind that
+// of others. Attempt fails with ErrThrottled, or the cause that ended ctx.
+func (t *Throttle) Attempt(ctx context.Context, client netip.Addr, account string, check func(context.Context) (wrong bool)) error {
 	who, started := attempter{client, sha256.Sum256([]byte(account))}, time.Now()
 	r := t.enter(who)
 	if r == nil {
 		return ErrThrottled
 	}
 	defer t.leave(who, r)
-	if wrong, err := r.inTurn(ctx, check); !wrong {
+	var delay time.Duration
+	err := inTurn(ctx, r.turn, func() error {
+		if check(t.judged(ctx, r)) {
+			delay = t.fail(r)
+		}
+		return nil
+	})
+	if delay == 0 {
 		return err
 	}
 	select {
-	case <-time.After(time.Until(started.Add(t.fail(r)))):
+	case <-time.After(time.Until(started.Add(delay))):
 	case <-ctx.Done():
 	}
 	return nil
 }
 
-func (r *record) inTurn(ctx context.Context, check func() bool) (bool, error) {
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-		return check(), nil
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
+func (t *Throttle) judged(ctx context.Context, r *record) context.Context {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.failures > 0 {
+		return suspected(ctx)
 	}
+	return ctx
 }
 
 // enter returns nil if the attempt is refused.

@@ -10,6 +10,7 @@ import (
 
 	"example.com/muster/directory"
 	"example.com/muster/dnsserver"
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/certificates"
 	"example.com/muster/internal/version"
 	"example.com/muster/ldapserver"
@@ -53,6 +54,16 @@ func (m *Metrics) AddServers(ldap *ldapserver.Server, dns *dnsserver.Server) {
 		emit.counter("dns_full_transfers_total", "Transfers of a whole zone.", stats.FullTransfers)
 		emit.counter("dns_incremental_transfers_total", "Transfers of a zone's changes.", stats.IncrementalTransfers)
 		emit.counter("dns_signatures_total", "DNSSEC signatures made, and not found in the cache.", stats.Signatures)
+	})
+}
+
+// AddBudget adds the figures of all connections together.
+func (m *Metrics) AddBudget(budget *accept.Budget) {
+	m.add(func(emit emitter) {
+		stats := budget.Stats()
+		emit.gauge("connections", "Open connections of all listeners.", float64(stats.Open))
+		emit.gauge("connections_limit", "Connections that the open-files limit allows.", float64(stats.Limit))
+		emit.counter("connections_evicted_total", "Connections closed to make room for new ones.", stats.Closed)
 	})
 }
 

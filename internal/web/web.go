@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"example.com/muster/internal/accept"
 	"example.com/muster/internal/console"
 )
 
@@ -43,13 +44,13 @@ func Handler(c Config) http.Handler {
 }
 
 // Serve serves the listener until ctx ends, and then closes it.
-func Serve(ctx context.Context, listener net.Listener, handler http.Handler, timeout time.Duration, logger *slog.Logger) {
+func Serve(ctx context.Context, listener net.Listener, pool *accept.Pool, handler http.Handler, timeout time.Duration) {
 	server := &http.Server{
 		Handler: handler, ReadTimeout: timeout, WriteTimeout: timeout, IdleTimeout: 5 * time.Minute,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
+		ErrorLog: slog.NewLogLogger(pool.Logger.Handler(), slog.LevelDebug),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		logger.Error("the HTTP listener failed", "error", err)
+	if err := pool.RunHTTP(server, listener); !errors.Is(err, http.ErrServerClosed) {
+		pool.Logger.Error("the HTTP listener failed", "error", err)
 	}
 }
