@@ -11,7 +11,7 @@ import (
 // layers lists the packages from the bottom. A package imports only from the
 // layers below its own.
 var layers = [][]string{
-	{"result", "internal/ber", "internal/memo", "internal/datagram", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/password", "internal/kerberos", "internal/startorder", "internal/outfile", "internal/haproxy", "internal/version"},
+	{"result", "internal/ber", "internal/memo", "internal/datagram", "internal/textfile", "internal/dnswire", "internal/accept", "internal/lease", "internal/turns", "internal/password", "internal/kerberos", "internal/startorder", "internal/outfile", "internal/haproxy", "internal/version"},
 	{"schema", "internal/certificates"},
 	{"internal/policy"},
 	{"ldif", "internal/needs", "internal/estate", "internal/ldapwire", "internal/store", "internal/tree", "internal/probe"},

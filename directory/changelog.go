@@ -10,6 +10,7 @@ import (
 
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -37,6 +38,7 @@ type Changelog struct {
 	revision uint64
 	index    uint32
 
+	scan    turns.Scan
 	pending []store.Change
 	// unread makes Next return its last entry again.
 	unread func()
@@ -67,7 +69,7 @@ func (d *Directory) SearchChangelog(ctx context.Context, who Identity, query Que
 		return nil, err
 	}
 	l := &Changelog{
-		guard: guard{directory: d, who: who, snapshot: snapshot, rights: d.rights(snapshot.tree, who)}, schema: s,
+		guard: guard{directory: d, who: who, snapshot: snapshot, rights: d.rights(snapshot.tree, who)}, schema: s, scan: d.scans.Begin(),
 		matcher: s.Compile(query.Filter, nil), selection: s.Select(query.Attributes, query.TypesOnly),
 		first: 1, last: snapshot.Revision(), uuid: requiredUUID(s, query.Filter, "musterTargetUUID"),
 	}
@@ -211,6 +213,9 @@ func (l *Changelog) nextReadable(ctx context.Context) (pastChange, error) {
 				return pastChange{}, err
 			}
 			continue
+		}
+		if err := l.scan.Step(ctx, recordWork); err != nil {
+			return pastChange{}, err
 		}
 		change, err := l.guard.directory.decodePast(l.pending[0])
 		if l.pending = l.pending[1:]; err == nil {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"example.com/muster/internal/password"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -73,6 +75,7 @@ type Directory struct {
 	guard      *lease.Guard
 	passwords  *password.Checker
 	throttle   password.Throttle
+	scans      *turns.Queue
 	computed   computedTypes
 	replica    *Replica // nil without a provider
 	procedures map[string]Procedure
@@ -112,6 +115,7 @@ func Open(config Config) (*Directory, error) {
 	d.sleepers.byBase = map[string]map[*sleeper]bool{}
 	d.policy.Store(&access.Policy{Anonymous: config.Anonymous})
 	d.opened = time.Now()
+	d.scans = turns.NewQueue(runtime.GOMAXPROCS(0))
 	d.Define(purgeProcedure, d.purge)
 	d.Define(overtakeProcedure, restampSuffix)
 	d.Define(acceptProcedure, acceptRefresh)
@@ -238,6 +242,9 @@ func (d *Directory) ready() (*Snapshot, error) {
 	}
 	return nil, errLoading
 }
+
+// Scans returns the queue in which the long reads of every surface take turns.
+func (d *Directory) Scans() *turns.Queue { return d.scans }
 
 // Stats are the directory's gauges, and its counters since it was opened.
 type Stats struct {

@@ -1,12 +1,15 @@
 package directory
 
 import (
+	"context"
+	"iter"
 	"maps"
 	"slices"
 
 	"example.com/muster/internal/estate"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/schema"
 )
 
@@ -16,11 +19,14 @@ func (d *Directory) Estate(who Identity) (*estate.Estate, *Snapshot, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return d.viewOf(snapshot, who).estate(), snapshot, nil
+	return d.viewOf(snapshot, who).estateFor(d.scans.Begin()), snapshot, nil
 }
 
-func (v view) estate() *estate.Estate {
-	return estate.New(source{v, v.directory.checkLeaders()}, v.tree.Schema, v.tree.Suffix)
+// estate takes no turns: it is for the writer, or for a search that does.
+func (v view) estate() *estate.Estate { return v.estateFor(turns.Scan{}) }
+
+func (v view) estateFor(scan turns.Scan) *estate.Estate {
+	return estate.New(source{v, v.directory.checkLeaders(), &scan}, v.tree.Schema, v.tree.Suffix)
 }
 
 // source is a view for an estate.
@@ -28,28 +34,41 @@ type source struct {
 	view
 	// leadersUnknown is why it names no leaders, or nil.
 	leadersUnknown error
+	scan           *turns.Scan
 }
+
+// Step implements estate.Scanner.
+func (v source) Step(work int) { v.goOn(work) }
+
+func (v source) goOn(work int) bool { return v.scan.Step(context.Background(), work) == nil }
 
 // CheckLeader implements estate.LeaderChecker.
 func (v source) CheckLeader(estate.Service) error { return v.leadersUnknown }
 
 // Search implements estate.Source.
-func (v source) Search(base schema.DN, scope schema.Scope, filter estate.Filter) (entries []schema.Entry) {
-	matcher := v.tree.Schema.Compile(filter.Filter, v.rights.Hidden())
-	redactsFirst := v.tree.HasWithheld() || matcher.MayTest(policy.MayRedact)
-	for node := range v.tree.Candidates(base, scope, filter.Filter).All {
-		if !redactsFirst && !matcher.Match(node.Entry) || !v.rights.MayRead(node) {
-			continue
-		}
-		shown := v.visible(node)
-		if v.leadersUnknown != nil {
-			shown = v.directory.withoutLeader(shown)
-		}
-		if !redactsFirst || matcher.Match(shown) {
-			entries = append(entries, shown)
+func (v source) Search(base schema.DN, scope schema.Scope, filter estate.Filter) []schema.Entry {
+	return slices.Collect(v.Scan(base, scope, filter))
+}
+
+// Scan implements estate.Scanner.
+func (v source) Scan(base schema.DN, scope schema.Scope, filter estate.Filter) iter.Seq[schema.Entry] {
+	return func(yield func(schema.Entry) bool) {
+		matcher := v.tree.Schema.Compile(filter.Filter, v.rights.Hidden())
+		redactsFirst := v.tree.HasWithheld() || matcher.MayTest(policy.MayRedact)
+		for node := range v.tree.CandidatesWhile(base, scope, filter.Filter, v.goOn).All {
+			v.Step(workOf(node))
+			if !redactsFirst && !matcher.Match(node.Entry) || !v.rights.MayRead(node) {
+				continue
+			}
+			shown := v.visible(node)
+			if v.leadersUnknown != nil {
+				shown = v.directory.withoutLeader(shown)
+			}
+			if (!redactsFirst || matcher.Match(shown)) && !yield(shown) {
+				return
+			}
 		}
 	}
-	return entries
 }
 
 // resolved returns a document with its musterResolved; any other entry as it is.

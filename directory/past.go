@@ -14,6 +14,7 @@ import (
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -31,10 +32,11 @@ type rewind struct {
 	// revision and index are those of the last change that was passed.
 	revision uint64
 	index    uint32
+	scan     turns.Scan
 }
 
 func (d *Directory) rewindFrom(snapshot *Snapshot) *rewind {
-	return &rewind{directory: d, snapshot: snapshot, states: map[string]pastState{}, revision: snapshot.Revision() + 1}
+	return &rewind{directory: d, snapshot: snapshot, states: map[string]pastState{}, revision: snapshot.Revision() + 1, scan: d.scans.Begin()}
 }
 
 // pastState has no node if the entry did not exist.
@@ -99,6 +101,7 @@ func (d *Directory) historyCursor(who Identity, query Query) (*Cursor, error) {
 		base: base, scope: query.Scope, order: query.Order,
 		matcher: d.schema.Compile(query.Filter, access.IsSecret), selection: d.schema.Select(query.Attributes, query.TypesOnly),
 	}
+	c.pace(query.Filter)
 	c.redactsFirst = c.matcher.MayTest(policy.MayRedact)
 	if query.Values != nil && !query.TypesOnly {
 		c.values = d.schema.Compile(*query.Values, access.IsSecret)
@@ -163,7 +166,7 @@ func (r *rewind) throughLog(ctx context.Context, goal target) (reached bool, err
 			if goal.includes(change.Revision, change.CSN) {
 				return true, nil
 			}
-			if err := r.undo(change); err != nil {
+			if err := cmp.Or(r.scan.Step(ctx, recordWork), r.undo(change)); err != nil {
 				return false, err
 			}
 			r.revision, r.index = change.Revision, change.Index

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"example.com/muster/internal/access"
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -48,6 +50,11 @@ type Cursor struct {
 	scope        schema.Scope
 	walk         *tree.Walk
 	last, unread *tree.Node
+	// filter is for planning the walk, while that is unplanned.
+	filter schema.Filter
+	scan   turns.Scan
+	// surcharge is the work of testing an entry, beyond that for a simple filter.
+	surcharge int
 	// order is applied by the first Next.
 	order []schema.Order
 
@@ -70,6 +77,7 @@ var spareCursors = sync.Pool{New: func() any { return new(Cursor) }}
 
 // Release lets another search use the cursor's memory. It is optional.
 func (c *Cursor) Release() {
+	c.Pause()
 	*c = Cursor{}
 	spareCursors.Put(c)
 }
@@ -92,11 +100,12 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	}
 	c.view, c.snapshot, c.guard = v, snapshot, guard{directory: d, who: who, snapshot: snapshot, rights: v.rights, seesSecrets: v.rights.ReadsAll()}
 	c.base, c.scope, c.order = base.DN, query.Scope, query.Order
+	c.pace(query.Filter)
 	c.matcher, c.selection = d.computed.anyEntry, d.schema.Select(query.Attributes, query.TypesOnly)
 	if query.Scope == schema.BaseObject {
 		c.walk, c.unread = noEntries, base
 	} else {
-		c.walk = v.tree.Candidates(base.DN, query.Scope, query.Filter)
+		c.plan(query.Filter)
 	}
 	if query.Filter.Kind != schema.Present || !strings.EqualFold(query.Filter.Attribute, "objectClass") {
 		c.matcher = d.schema.Compile(query.Filter, v.rights.Hidden())
@@ -114,12 +123,59 @@ func (d *Directory) Search(who Identity, query Query) (*Cursor, error) {
 	return c, nil
 }
 
-// noEntries can be shared, since a walk at its end changes no more.
-var noEntries = &tree.Walk{}
+// noEntries can be shared, since a walk at its end changes no more. So can
+// unplanned, which stands for one that takes turns to plan.
+var noEntries, unplanned = &tree.Walk{}, &tree.Walk{}
+
+// pace makes the cursor take turns with other long scans.
+func (c *Cursor) pace(filter schema.Filter) {
+	const termsPerEntry = 8
+	c.scan, c.surcharge = c.directory.scans.Begin(), countTerms(filter)/termsPerEntry
+}
+
+func countTerms(filter schema.Filter) int {
+	count := 1
+	for _, child := range filter.Children {
+		count += countTerms(child)
+	}
+	return count
+}
+
+// plan leaves to the first Next what would take long.
+func (c *Cursor) plan(filter schema.Filter) {
+	left := turns.Free
+	c.walk = c.tree.CandidatesWhile(c.base, c.scope, filter, func(work int) bool {
+		left -= work
+		return left >= 0
+	})
+	if c.walk == nil {
+		c.walk, c.filter = unplanned, filter
+	}
+}
+
+func (c *Cursor) planInTurns(ctx context.Context) error {
+	walk := c.tree.CandidatesWhile(c.base, c.scope, c.filter, func(work int) bool { return c.scan.Step(ctx, work) == nil })
+	if walk == nil {
+		return context.Cause(ctx)
+	}
+	c.walk, c.filter = walk, schema.Filter{}
+	return nil
+}
+
+// recordWork is that of reading a record of the log.
+const recordWork = 4
+
+// workOf counts a large entry as many.
+func workOf(node *tree.Node) int { return 1 + node.BERSize()>>14 }
+
+// Pause lets other scans go on, while nobody asks for the next entry. It is optional.
+func (c *Cursor) Pause() { c.scan.Pause() }
 
 // IsShort reports whether the rest of the search looks at no more than limit
 // entries, and so takes next to no time.
-func (c *Cursor) IsShort(limit int) bool { return !c.resolves && c.walk.IsShort(limit) }
+func (c *Cursor) IsShort(limit int) bool {
+	return !c.resolves && c.walk != unplanned && c.walk.IsShort(limit/(1+c.surcharge))
+}
 
 // Next returns the next entry, io.EOF after the last, or the cause that ended ctx.
 func (c *Cursor) Next(ctx context.Context) (schema.Entry, error) {
@@ -163,19 +219,29 @@ func (c *Cursor) resolve(node *tree.Node) (*tree.Node, error) {
 func (c *Cursor) Unread() { c.unread = c.last }
 
 func (c *Cursor) nextMatch(ctx context.Context) (*tree.Node, error) {
+	if c.walk == unplanned {
+		if err := c.planInTurns(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		}
-		if err := c.guard.refresh(); err != nil {
-			return nil, err
 		}
 		node := c.unread
 		if c.unread = nil; node == nil {
 			node = c.walk.Next()
 		}
 		if node == nil {
-			return nil, io.EOF
+			c.scan.End()
+			return nil, cmp.Or(c.guard.refresh(), io.EOF)
+		}
+		if err := c.scan.Step(ctx, workOf(node)*(1+c.surcharge)); err != nil {
+			c.unread = node
+			return nil, err
+		}
+		if err := c.guard.refresh(); err != nil { // after the wait, in which a right may have gone
+			return nil, err
 		}
 		if c.mayRead(node) && c.matches(node) {
 			return node, nil
@@ -237,6 +303,9 @@ func (c *Cursor) sort(ctx context.Context) error {
 		return err
 	}
 	slices.SortFunc(all, func(a, b ranked) int {
+		if c.scan.Step(ctx, 1) != nil {
+			return 0
+		}
 		for i, order := range c.order {
 			if sign := order.Compare(a.keys[i], b.keys[i]); sign != 0 {
 				return sign
@@ -244,6 +313,9 @@ func (c *Cursor) sort(ctx context.Context) error {
 		}
 		return strings.Compare(a.node.DN.Key(), b.node.DN.Key())
 	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	nodes := make([]*tree.Node, len(all))
 	for i, r := range all {
 		nodes[i] = r.node

@@ -43,7 +43,7 @@ func (r *responder) transfer(ctx context.Context, packet []byte, send func([]byt
 		body = z.records(registry.CatalogOf(snapshot))
 	}
 	soa := slices.Values([]dnswire.Record{z.authority.Record(snapshot.Serial(), z.ttl)})
-	return dnswire.NoError, r.sendRecords(send, soa, body, soa)
+	return dnswire.NoError, r.sendRecords(ctx, send, soa, body, soa)
 }
 
 func (r *responder) mayTransfer() bool {
@@ -80,9 +80,14 @@ func (s *Server) increment(ctx context.Context, z *zone, snapshot *directory.Sna
 	return slices.Values(slices.Concat(soa(held), removed, soa(snapshot.Serial()), added))
 }
 
-func (r *responder) sendRecords(send func([]byte) error, parts ...iter.Seq[dnswire.Record]) error {
+func (r *responder) sendRecords(ctx context.Context, send func([]byte) error, parts ...iter.Seq[dnswire.Record]) error {
+	scan := r.server.directory.Scans().Begin()
+	defer scan.End()
 	for _, part := range parts {
 		for record := range part {
+			if err := scan.Step(ctx, 1); err != nil {
+				return err
+			}
 			for !r.reply.Transfer(record) {
 				if err := send(r.seal(dnswire.NoError)); err != nil {
 					return err

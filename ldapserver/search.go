@@ -143,6 +143,9 @@ func (op *operation) sendResults(r *results, count int) (more bool, err error) {
 	}
 	ctx, cancel := context.WithDeadline(op.ctx, deadline)
 	defer cancel()
+	if r.cursor != nil {
+		defer r.cursor.Pause()
+	}
 	defer func() {
 		if err == nil { // a failed search says nothing of its order
 			op.response.Controls = slices.Clone(r.sorted)

@@ -5,6 +5,8 @@ package estate
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +66,29 @@ type Estate struct {
 // New returns the estate below suffix.
 func New(source Source, s *schema.Schema, suffix schema.DN) *Estate {
 	return &Estate{source, s, suffix, s.MustParseDN("ou=services," + suffix.String())}
+}
+
+// Scanner is a Source that many read at once. A long reading takes turns with the others.
+type Scanner interface {
+	// Scan is Search, an entry at a time.
+	Scan(base schema.DN, scope schema.Scope, filter Filter) iter.Seq[schema.Entry]
+	// Step counts work, in entries searched.
+	Step(work int)
+}
+
+// Each is Search for a caller that need not keep the entries.
+func (e *Estate) Each(base schema.DN, scope schema.Scope, filter Filter) iter.Seq[schema.Entry] {
+	if scanner, scans := e.Source.(Scanner); scans {
+		return scanner.Scan(base, scope, filter)
+	}
+	return slices.Values(e.Search(base, scope, filter))
+}
+
+// Step counts work on entries that have been found, in entries searched.
+func (e *Estate) Step(work int) {
+	if scanner, scans := e.Source.(Scanner); scans {
+		scanner.Step(work)
+	}
 }
 
 // DN reads a name that may lack the suffix, such as ou=services.

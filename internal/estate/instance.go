@@ -51,8 +51,12 @@ type Instance struct {
 	Entry     schema.Entry      `json:"-"`
 }
 
+// instanceWork is that of reading an instance and sending it on, in entries searched.
+const instanceWork = 8
+
 // InstanceOf reads an entry of class musterInstance.
 func (e *Estate) InstanceOf(entry schema.Entry) Instance {
+	e.Step(instanceWork)
 	number := func(attribute, otherwise string) int {
 		value, _ := strconv.Atoi(cmp.Or(entry.First(attribute), otherwise))
 		return value

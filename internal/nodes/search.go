@@ -28,6 +28,9 @@ func (t tree) ownerOf(node schema.DN) *owner {
 	}}
 }
 
+// resourceWork is that of testing a resource, which may mean decoding its JSON, in entries searched.
+const resourceWork = 16
+
 // matching yields the resources of active nodes that a query finds, in the order of the tree.
 func (t tree) matching(q *Query) iter.Seq[*candidate] {
 	return func(yield func(*candidate) bool) {
@@ -40,6 +43,7 @@ func (t tree) matching(q *Query) iter.Seq[*candidate] {
 			of   *owner
 		)
 		for _, entry := range t.resources(base, q.filter()) {
+			t.Step(resourceWork)
 			if !entry.DN.Within(node) || node.IsRoot() {
 				node = entry.DN.Parent()
 				of = t.ownerOf(node)

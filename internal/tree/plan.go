@@ -12,6 +12,11 @@ import (
 // It races the index against the scope under a growing budget, so that it
 // costs a small multiple of the cheaper of the two.
 func (t *Tree) Candidates(base schema.DN, scope schema.Scope, filter schema.Filter) *Walk {
+	return t.CandidatesWhile(base, scope, filter, func(int) bool { return true })
+}
+
+// CandidatesWhile is Candidates, but tells goOn of its work, in entries, and returns nil once that says no.
+func (t *Tree) CandidatesWhile(base schema.DN, scope schema.Scope, filter schema.Filter, goOn func(work int) bool) *Walk {
 	if scope == schema.BaseObject || t.postings == nil {
 		return t.Scan(base, scope)
 	}
@@ -23,25 +28,48 @@ func (t *Tree) Candidates(base schema.DN, scope schema.Scope, filter schema.Filt
 	var scan *Walk
 	for budget := firstBudget; ; budget *= growth {
 		if ids, ok := t.collect(nil, p, budget); ok {
-			return t.walkIDs(ids, base, scope)
+			return t.walkIDs(ids, base, scope, goOn)
 		}
 		if scan == nil {
 			scan = t.Scan(base, scope)
 		}
-		if scan.IsShort(budget) {
+		if budget >= max(fewEntries, t.Len()/8) { // to fetch and sort so many costs more than a scan
 			return scan
+		}
+		for fetched := 0; fetched < budget; fetched += firstBudget {
+			if scan.IsShort(fetched + firstBudget) {
+				return scan
+			}
+			if !goOn(firstBudget / 4) {
+				return nil
+			}
 		}
 	}
 }
 
-func (t *Tree) walkIDs(ids []uint64, base schema.DN, scope schema.Scope) *Walk {
+// fewEntries are sorted in next to no time.
+const fewEntries = 256
+
+func (t *Tree) walkIDs(ids []uint64, base schema.DN, scope schema.Scope, goOn func(int) bool) *Walk {
 	nodes := make([]*Node, 0, len(ids))
 	for _, id := range ids {
+		if !goOn(1) {
+			return nil
+		}
 		if node := t.ByID(id); node != nil && scope.Contains(base, node.DN) {
 			nodes = append(nodes, node)
 		}
 	}
-	slices.SortFunc(nodes, compareNames)
+	stopped := false
+	slices.SortFunc(nodes, func(a, b *Node) int {
+		if stopped = stopped || len(nodes) > fewEntries && !goOn(1); stopped {
+			return 0
+		}
+		return compareNames(a, b)
+	})
+	if stopped {
+		return nil
+	}
 	return &Walk{nodes: slices.Compact(nodes)}
 }
 

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"net/http"
@@ -55,12 +56,14 @@ func conditions(r *http.Request, known ...string) (url.Values, error) {
 type selection struct {
 	url.Values
 	serving string
+	// asking ends when the client has gone.
+	asking context.Context
 }
 
 // selectionOf takes the default of serving, and the route's other parameters.
 func selectionOf(r *http.Request, serving string, others ...string) (selection, error) {
 	given, err := conditions(r, append([]string{"serving", "tag"}, others...)...)
-	return selection{given, cmp.Or(given.Get("serving"), serving)}, err
+	return selection{given, cmp.Or(given.Get("serving"), serving), r.Context()}, err
 }
 
 func (s selection) takes(i estate.Instance) bool {
@@ -98,7 +101,10 @@ func (s selection) inNamed(e *estate.Estate) (chosen []estate.Instance, err erro
 // everywhere yields the chosen instances of all services, reading one at a time.
 func (s selection) everywhere(e *estate.Estate) iter.Seq[estate.Instance] {
 	return func(yield func(estate.Instance) bool) {
-		for _, entry := range e.Search(e.Suffix, schema.WholeSubtree, estate.Class("musterInstance")) {
+		for entry := range e.Each(e.Suffix, schema.WholeSubtree, estate.Class("musterInstance")) {
+			if s.asking.Err() != nil {
+				panic(http.ErrAbortHandler) // it would take turns from those who still wait
+			}
 			if instance := e.InstanceOf(entry); instance.Service != "" && s.takes(instance) && !yield(instance) {
 				return
 			}
