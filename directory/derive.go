@@ -2,6 +2,7 @@ package directory
 
 import (
 	"context"
+	"iter"
 
 	"example.com/muster/internal/policy"
 	"example.com/muster/internal/tree"
@@ -54,6 +55,18 @@ func (tx *transaction) deriveAll() {
 		all = append(all, tree.Change{Before: node, After: node})
 	}
 	tx.derive(all)
+}
+
+// deriveAdded derives the consequences of entries that were added without them.
+func (tx *transaction) deriveAdded(nodes iter.Seq[*tree.Node]) *tree.Cycle {
+	var added []tree.Change
+	for node := range nodes {
+		// An instance without requirements was settled when it was added.
+		if !node.Has("musterServing") || node.Has("musterGeneration") {
+			added = append(added, tree.Change{After: node})
+		}
+	}
+	return tx.derive(added)
 }
 
 func (tx *transaction) derive(changes []tree.Change) *tree.Cycle {

@@ -223,14 +223,7 @@ func (l *loader) apply(step loadStep) error {
 // derive runs once, on the whole tree: a dump's order is not that of its requirements.
 func (l *loader) derive() error {
 	tx := l.begin(l.directory.Admin())
-	var added []tree.Change
-	for node := range l.tree.All {
-		// An instance without requirements was settled when it was added.
-		if !node.Has("musterServing") || node.Has("musterGeneration") {
-			added = append(added, tree.Change{After: node})
-		}
-	}
-	if cycle := tx.derive(added); cycle != nil {
+	if cycle := tx.deriveAdded(l.tree.All); cycle != nil {
 		return fmt.Errorf("%s: %w", cycle.DN, cycle.Err)
 	}
 	l.state = tx.state

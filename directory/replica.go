@@ -56,6 +56,9 @@ func (d *Directory) settleReplica() error {
 // isOtherThan reports whether a stored position is that of a base which is now
 // open to writes, which the provider would never undo.
 func (r *Replica) isOtherThan(stored store.Replica) bool {
+	if stored.Filling != "" {
+		return r == nil || r.base.String() != stored.Filling
+	}
 	return stored.Base != "" && (r == nil || r.base.Key() != stored.Base)
 }
 
@@ -63,10 +66,10 @@ func (r *Replica) holds(dn schema.DN) bool { return r != nil && dn.Within(r.base
 
 // isMissingFrom also takes for missing a copy that may show more than its provider does.
 func (r *Replica) isMissingFrom(snapshot *Snapshot) bool {
-	if r == nil {
-		return false
-	}
 	stored := &snapshot.state.Replica
+	if r == nil {
+		return stored.Filling != "" // on a node that lacks its leader's flags
+	}
 	mayShowMore := stored.Derives || stored.Caution == 0 && !r.base.Equal(r.directory.Suffix())
 	return stored.Base == "" || mayShowMore && stored.Caution < r.caution()
 }
@@ -184,8 +187,9 @@ type ReplicaChanges struct {
 	Entries map[string]*ReplicaEntry
 	// Present, unless it is nil, lists the other entries that remain.
 	Present map[string]bool
-	// Complete says that Entries is all that the provider has.
+	// Complete says that Entries is all that the provider has, with those in Earlier if that is set.
 	Complete bool
+	Earlier  *Intake
 	// Refresh says that they end a refresh, which is held if it loses much.
 	Refresh bool
 	// Current says that the provider has sent nothing further.
@@ -216,6 +220,9 @@ var ErrDiverged = errors.New("the provider's changes do not fit the entries here
 func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped int, err error) {
 	d := r.directory
 	m := r.newMerge(changes)
+	if changes.Earlier != nil {
+		changes.Earlier.join(m)
+	}
 	_, err = d.submit(ctx, d.Admin(), func(tx *transaction) error {
 		if err := m.runGuarded(tx); err != nil {
 			return err
@@ -228,16 +235,14 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 		position.Base, position.Provider = r.base.Key(), d.config.Provider
 		position.Cookie = base64.StdEncoding.EncodeToString([]byte(changes.Cookie))
 		if position.Private = changes.Private; changes.Complete {
-			if position.Caution < r.caution() {
-				position.CautiousAfter = tx.state.Revision
-			}
-			position.Compared, position.Caution, m.diverged = tx.now.UnixMilli(), r.caution(), false
+			r.noteCaution(tx)
+			position.Compared, m.diverged = tx.now.UnixMilli(), false
 		} else if m.diverged {
 			position.Cookie, position.Dropped = "", position.Cookie
 		}
 		derivedBefore := position.Derives
 		position.Derives = !changes.Derived
-		if cycle := tx.propagate(); cycle != nil {
+		if cycle := r.derive(tx); cycle != nil {
 			d.config.Logger.Warn("replicated entries wait for each other", "reason", cycle.Err)
 		}
 		if position.Derives && !derivedBefore {
@@ -254,11 +259,34 @@ func (r *Replica) Apply(ctx context.Context, changes ReplicaChanges) (skipped in
 	for _, report := range m.skipped {
 		d.config.Logger.Warn("a replicated entry cannot be stored", "dn", report.dn, "reason", report.reason)
 	}
-	for _, report := range m.invalid {
-		d.config.Logger.Warn("a replicated entry is invalid, and kept out of DNS", "dn", report.dn, "reason", quoted.ReplaceAllString(report.reason, "$1 ..."))
-	}
+	m.logInvalid()
 	if m.diverged {
 		err = ErrDiverged
 	}
 	return len(m.skipped), err
+}
+
+func (m *merge) logInvalid() {
+	for _, report := range m.invalid {
+		reason := quoted.ReplaceAllString(report.reason, "$1 ...")
+		m.replica.directory.config.Logger.Warn("a replicated entry is invalid, and kept out of DNS", "dn", report.dn, "reason", reason)
+	}
+}
+
+// noteCaution is for entries that have all been held against what the provider shows.
+func (r *Replica) noteCaution(tx *transaction) {
+	position := &tx.state.Replica
+	if position.Caution < r.caution() {
+		position.CautiousAfter = tx.state.Revision
+	}
+	position.Caution = r.caution()
+}
+
+// derive completes a command, and with it a first copy that was stored in pieces.
+func (r *Replica) derive(tx *transaction) *tree.Cycle {
+	if tx.state.Replica.Filling == "" {
+		return tx.propagate()
+	}
+	tx.state.Replica.Filling = ""
+	return tx.deriveAdded(tx.tree.Scan(r.base, schema.WholeSubtree).All)
 }

@@ -54,7 +54,7 @@ func (r *Replica) receive(uuid string, sent *ReplicaEntry) (*arrival, error) {
 	// The lease is the provider's, which sends its end as a delete.
 	draft.Set("objectClass", slices.DeleteFunc(slices.Clone(draft.Values("objectClass")), func(class string) bool { return class == "dynamicObject" })...)
 	draft.Set("entryUUID", uuid)
-	a := &arrival{Entry: draft.Entry(), csn: sent.CSN}
+	a := &arrival{Entry: draft.Entry(), csn: strings.Clone(sent.CSN)} // a copy, so as not to keep the whole message
 	if sent.Sight != nil {
 		a.Entry = r.withhold(a.Entry, *sent.Sight)
 	}

@@ -163,19 +163,38 @@ func (r *Replica) checkOwn(t *tree.Tree, stored store.Replica) error {
 	if r == nil || stored.Base == r.base.Key() || r.directory.config.ReplicaOverwrites {
 		return nil
 	}
-	containers, _ := r.directory.containers() // a suffix that fails here has none
-	count, example := 0, ""
-	for node := range t.Scan(r.base, schema.WholeSubtree).All {
-		if !slices.ContainsFunc(containers, func(c schema.Operation) bool { return isUntouched(t.Schema, node, c) }) {
-			count++
-			example = node.DN.String()
-		}
-	}
+	count, example := r.ownEntries(t, stored)
 	if count == 0 {
 		return nil
 	}
 	return fmt.Errorf("--replicate-from would erase the store's own entries in %s (%d, such as %s): "+
 		"use an empty --data or another --replicate-base, or take a backup and give --replicate-overwrite once", r.base, count, example)
+}
+
+// ownEntries counts those in the base that a first copy would erase.
+func (r *Replica) ownEntries(t *tree.Tree, stored store.Replica) (count int, example string) {
+	containers, _ := r.directory.containers()         // a suffix that fails here has none
+	unfinished, _ := t.Schema.ParseDN(stored.Filling) // it was stored under this schema
+	if !unfinished.IsRoot() && r.base.Within(unfinished) {
+		return 0, ""
+	}
+	for node := range t.Scan(r.base, schema.WholeSubtree).All {
+		isCopy := !unfinished.IsRoot() && node.DN.Within(unfinished)
+		if !isCopy && !slices.ContainsFunc(containers, func(c schema.Operation) bool { return isUntouched(t.Schema, node, c) }) {
+			count++
+			example = node.DN.String()
+		}
+	}
+	return count, example
+}
+
+// mayFill reports whether a copy can be stored in pieces: nothing is served yet, and nothing can be lost.
+func (r *Replica) mayFill(t *tree.Tree, stored store.Replica) bool {
+	if stored.Base != "" || r.isOtherThan(stored) {
+		return false
+	}
+	count, _ := r.ownEntries(t, stored)
+	return count == 0
 }
 
 // isUntouched reports whether an entry is a standard container with no value added.

@@ -48,11 +48,23 @@ func (r *Replica) newMerge(changes ReplicaChanges) *merge {
 }
 
 func (m *merge) run(tx *transaction) error {
-	m.tx = tx
-	if err := m.makeAncestor(m.replica.base.Parent()); err != nil {
-		return err
+	err := m.runAbove(tx)
+	if err == nil {
+		m.runWithin(tx)
 	}
-	m.closeAncestors()
+	return err
+}
+
+func (m *merge) runAbove(tx *transaction) error {
+	m.tx = tx
+	err := m.makeAncestor(m.replica.base.Parent())
+	if err == nil {
+		m.closeAncestors()
+	}
+	return err
+}
+
+func (m *merge) runWithin(tx *transaction) {
 	tx.replicating = true
 	m.findAbsent()
 	queue := append(m.follow(m.liftAll()), slices.Collect(maps.Values(m.arrivals))...)
@@ -68,7 +80,6 @@ func (m *merge) run(tx *transaction) error {
 			}
 		}
 	}
-	return nil
 }
 
 // makeAncestor adds the entries above the base, which the provider does not send.

@@ -118,6 +118,7 @@ func (d *Directory) catchUp(t *tree.Tree) error {
 // leaveProvider forgets a base that is no longer replicated, and derives all entries here.
 func (tx *transaction) leaveProvider() {
 	if tx.directory.replica.isOtherThan(tx.state.Replica) {
+		tx.dropUnfinished()
 		tx.state.Replica = store.Replica{}
 	}
 	tx.deriveAll()

@@ -43,8 +43,8 @@ func Verify(dir string, rules tree.Rules) (Report, error) {
 	if report.Changes, err = st.Check(); err != nil {
 		return Report{}, err
 	}
-	if err := checkEntries(t, rules, st.State(), leases); err != nil || st.Format() == 1 {
-		return report, err // an older store's derived attributes are caught up when it is served
+	if err := checkEntries(t, rules, st.State(), leases); err != nil || st.Format() == 1 || st.State().Replica.Filling != "" {
+		return report, err // the derived attributes of an older store, or of a part of a copy, are caught up before it is served
 	}
 	return report, checkDerived(t, rules, st.State())
 }

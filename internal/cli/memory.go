@@ -19,6 +19,8 @@ const (
 	leastPercent         = 10
 	mostHeadroom         = 64 << 20
 	mostPercent          = 100
+	// copyingPercent is the most while the data comes from another server, so that it needs little more room than serving it.
+	copyingPercent = 15
 )
 
 // pacer sets the collector's pace, unless GOGC does.
@@ -33,7 +35,7 @@ func startPacer() pacer {
 }
 
 // settle keeps the pace in step with the load until ctx ends.
-func (p pacer) settle(ctx context.Context) {
+func (p pacer) settle(ctx context.Context, isCopying func() bool) {
 	if p.off {
 		return
 	}
@@ -47,7 +49,11 @@ func (p pacer) settle(ctx context.Context) {
 		metrics.Read(samples)
 		// The rate falls slowly, so that a pause in the load brings no collection.
 		rate = max(rate*7/8, (samples[1].Value.Uint64()-before)*ticksPerSecond)
-		if wanted := percentFor(samples[0].Value.Uint64(), rate); wanted > percent*5/4 || wanted < percent*4/5 {
+		wanted := percentFor(samples[0].Value.Uint64(), rate)
+		if isCopying() {
+			wanted = max(copyingPercent, percentFor(samples[0].Value.Uint64(), 0))
+		}
+		if wanted > percent*5/4 || wanted < percent*4/5 {
 			percent = wanted
 			debug.SetGCPercent(int(percent)) // which stops the world
 		}

@@ -59,7 +59,7 @@ func (s *serveCommand) Run(c *console) error {
 		"ldaps", server.LDAPSAddr(), "https", server.HTTPSAddr(),
 		"suffix", server.Suffix(), "zone", server.Zone(), "entries", server.Directory().Stats().Entries)
 	s.greet(c.stdout, server)
-	go collector.settle(c.ctx)
+	go collector.settle(c.ctx, func() bool { return server.Directory().Snapshot() == nil })
 
 	for {
 		select {

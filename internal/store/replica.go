@@ -5,11 +5,13 @@ import (
 	"strings"
 )
 
-// Replica is how far a store has followed its provider. It is zero until the
+// Replica is how far a store has followed its provider. It has no Base until the
 // first refresh has ended.
 type Replica struct {
 	// Base is the normal form of the name of the subtree that is a copy.
 	Base string `json:"base"`
+	// Filling is the name of the base, while that holds a part of the first copy.
+	Filling string `json:"filling,omitzero"`
 	// Provider is the URL of the server that the cookie is from.
 	Provider string `json:"provider"`
 	// Cookie is in base64, since JSON would spoil bytes that are not UTF-8.

@@ -2,10 +2,11 @@ package syncrepl
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/big"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -25,59 +26,71 @@ var errSizeLimit = errors.New("the refresh is past the provider's size limit")
 
 func isSizeLimit(refusal error) bool { return result.Of(refusal).Code == result.SizeLimitExceeded }
 
-// readParts leaves the cookie in pending, and the entries in parts.
-func (s *stream) readParts() (err error) {
+// readParts leaves the cookie in pending, and the entries in its Earlier.
+func (s *stream) readParts(ctx context.Context) (err error) {
 	base := s.replica.Base().String()
 	if s.id, err = s.conn.send(syncRequest(base, schema.BaseObject, "")); err != nil {
 		return err
 	}
-	if err := s.receiveRefresh(); err != nil {
+	if err := s.receiveRefresh(ctx); err != nil {
 		return err
 	}
 	if _, err := s.conn.send(abandonRequest(s.id)); err != nil {
 		return err
 	}
-	s.pending.Entries, s.pending.Present = map[string]*directory.ReplicaEntry{}, nil
-	s.parts = map[string]*directory.ReplicaEntry{}
+	s.pending.Entries, s.pending.Present, s.hasParts = map[string]*directory.ReplicaEntry{}, nil, true
 	sample, refusal, err := s.conn.search(entriesRequest(base, schema.WholeSubtree, ""))
-	if err != nil || !isSizeLimit(refusal) {
-		return cmp.Or(err, refusal, s.keepPart(sample))
+	isLimited := isSizeLimit(refusal)
+	switch {
+	case err != nil || refusal != nil && !isLimited:
+		return cmp.Or(err, refusal)
+	case isLimited:
+		err = s.readRange(ctx, new(big.Int), 128)
+	default:
+		err = s.keepPart(ctx, sample)
 	}
-	if err := s.readRange(new(big.Int), 128); err != nil {
-		return err
+	if err == nil {
+		err = s.handOverAll(ctx)
 	}
-	if len(s.parts) <= len(sample) {
+	if err == nil && isLimited && s.pending.Earlier.Len() <= len(sample) {
 		return errNoUUIDs
 	}
-	return nil
+	return err
 }
 
 var errNoUUIDs = errors.New("the entries are past the provider's size limit, and cannot be searched by entryUUID: " + liftLimits)
 
 // readRange reads the entries whose UUIDs differ from first only in that many low bits.
-func (s *stream) readRange(first *big.Int, bits uint) error {
+func (s *stream) readRange(ctx context.Context, first *big.Int, bits uint) error {
 	size := new(big.Int).Lsh(big.NewInt(1), bits)
 	last := new(big.Int).Add(first, size)
 	last.Sub(last, big.NewInt(1))
 	entries, refusal, err := s.conn.search(rangeRequest(s.replica.Base().String(), uuidText(first), uuidText(last)))
-	if err != nil || !isSizeLimit(refusal) || bits == 0 {
-		return cmp.Or(err, refusal, s.keepPart(entries))
+	switch {
+	case err == nil && refusal == nil:
+		return s.keepPart(ctx, entries)
+	case err != nil || !isSizeLimit(refusal) || bits == 0:
+		return cmp.Or(err, refusal)
 	}
-	if err := s.readRange(first, bits-1); err != nil {
+	if err := s.readRange(ctx, first, bits-1); err != nil {
 		return err
 	}
-	return s.readRange(new(big.Int).Add(first, size.Rsh(size, 1)), bits-1)
+	return s.readRange(ctx, new(big.Int).Add(first, size.Rsh(size, 1)), bits-1)
 }
 
 func uuidText(n *big.Int) string { return uuid.UUID(n.FillBytes(make([]byte, 16))).String() }
 
-func (s *stream) keepPart(entries []*directory.ReplicaEntry) error {
+func (s *stream) keepPart(ctx context.Context, entries []*directory.ReplicaEntry) error {
 	for _, entry := range entries {
 		if uuidOf(entry) == "" {
 			return errNoUUIDs
 		}
-		if firstValue(entry, "structuralObjectClass") != "glue" { // which a refresh leaves out too
-			s.parts[uuidOf(entry)] = entry
+		if firstValue(entry, "structuralObjectClass") == "glue" { // which a refresh leaves out too
+			continue
+		}
+		s.pending.Entries[strings.Clone(uuidOf(entry))] = entry // a copy, so as not to keep the whole message
+		if err := s.handOver(ctx, entry); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -91,8 +104,9 @@ func (s *stream) joinParts() error {
 			return fmt.Errorf("%s changed while the entries were read in parts: %s", entry.DN, liftLimits)
 		}
 	}
-	maps.DeleteFunc(s.parts, func(id string, _ *directory.ReplicaEntry) bool { return p.Present != nil && !p.Present[id] })
-	maps.Copy(s.parts, p.Entries)
-	p.Entries, p.Present, s.parts = s.parts, nil, nil
+	if p.Present != nil {
+		p.Earlier.Keep(p.Present)
+	}
+	p.Present, s.hasParts = nil, false
 	return nil
 }

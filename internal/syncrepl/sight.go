@@ -96,7 +96,9 @@ func (s *stream) addSights(ctx context.Context) error {
 			entries, names = append(entries, entry), append(names, s.parseName(entry))
 		}
 	}
-	names = append(names, s.replica.Followers(s.pending)...)
+	if !s.pending.Complete { // else all that stays is sent
+		names = append(names, s.replica.Followers(s.pending)...)
+	}
 	sights, err := s.sightsOf(ctx, names)
 	s.pending.Followers = map[string]directory.Sight{}
 	for i := range sights {

@@ -18,6 +18,9 @@ import (
 // maxPending is how many entries may wait for a commit while more keep coming.
 const maxPending = 1000
 
+// A complete refresh is handed over in pieces of that many entries, or bytes.
+const pieceEntries, pieceBytes = 500, 4 << 20
+
 // noteInterval is how often an idle replica stores that it is up to date, for the lag after a restart.
 const noteInterval = 30 * time.Second
 
@@ -36,9 +39,10 @@ type stream struct {
 	pending directory.ReplicaChanges
 	// midBatch is set while the rest of one of Muster's batches is to come.
 	midBatch bool
-	// inParts has a complete refresh read in parts, which wait in parts, by UUID.
-	inParts bool
-	parts   map[string]*directory.ReplicaEntry
+	// inParts has a complete refresh read in parts. hasParts is set from then until they are joined.
+	inParts, hasParts bool
+	// pendingBytes counts the values of the present piece.
+	pendingBytes int
 
 	sights
 }
@@ -69,8 +73,14 @@ func (s *stream) run(ctx context.Context, compare bool) (err error) {
 		return err
 	}
 	s.record(func(stats *Stats) { stats.State = Refreshing })
+	if s.pending.Complete {
+		s.pending.Earlier = s.replica.Begin()
+		if err := s.readAbove(); err != nil { // so that the history of each piece has its readers
+			return err
+		}
+	}
 	if s.inParts && s.pending.Complete {
-		if err := s.readParts(); err != nil {
+		if err := s.readParts(ctx); err != nil {
 			return err
 		}
 	}
@@ -124,8 +134,30 @@ func (s *stream) take(m message) {
 	}
 }
 
+// handOver passes the pending entries of a complete refresh on, once they make a piece. The latest may be nil.
+func (s *stream) handOver(ctx context.Context, latest *directory.ReplicaEntry) error {
+	for i := 0; latest != nil && i < len(latest.Attributes); i++ {
+		for _, value := range latest.Attributes[i].Values {
+			s.pendingBytes += len(value)
+		}
+	}
+	if len(s.pending.Entries) < pieceEntries && s.pendingBytes < pieceBytes {
+		return nil
+	}
+	return s.handOverAll(ctx)
+}
+
+func (s *stream) handOverAll(ctx context.Context) error {
+	if err := s.addSights(ctx); err != nil {
+		return err
+	}
+	err := s.pending.Earlier.Take(ctx, s.pending)
+	s.pending.Entries, s.pendingBytes = map[string]*directory.ReplicaEntry{}, 0
+	return err
+}
+
 // receiveRefresh fills pending.
-func (s *stream) receiveRefresh() error {
+func (s *stream) receiveRefresh(ctx context.Context) error {
 	p := &s.pending
 	resumes, closing, remaining := p.Cookie != "", "", map[string]bool{}
 	for done := false; !done; {
@@ -134,6 +166,11 @@ func (s *stream) receiveRefresh() error {
 			return err
 		}
 		s.take(m)
+		if p.Complete && !s.hasParts {
+			if err := s.handOver(ctx, m.entry); err != nil {
+				return err
+			}
+		}
 		for i := 0; m.kind == present && i < len(m.uuids); i++ {
 			remaining[m.uuids[i]] = true
 		}
@@ -150,27 +187,30 @@ func (s *stream) receiveRefresh() error {
 		p.Cookie = closing // it names all the servers that the provider knows
 	case !resumes:
 		return errNoCookie
-	case len(p.Entries) > 0 || p.Present != nil && s.parts == nil: // slapd says "no change" without a cookie
+	case len(p.Entries) > 0 || p.Present != nil && !s.hasParts: // slapd says "no change" without a cookie
 		return fmt.Errorf("%w: the provider sent changes, but no cookie", errCompare)
 	}
 	return nil
 }
 
-// refresh stores nothing until it has all, so one that is cut leaves no trace.
+// refresh shows nothing until it has all, so one that is cut changes nothing.
 func (s *stream) refresh(ctx context.Context) error {
 	sent := s.pending.Cookie
-	if err := s.receiveRefresh(); err != nil {
+	if err := s.receiveRefresh(ctx); err != nil {
 		return err
 	}
 	if sent != "" && namesNewServer(sent, s.pending.Cookie) {
 		return fmt.Errorf("%w: the provider has a new server id, and may hide deletions", errCompare)
 	}
-	if s.parts != nil {
+	if s.hasParts {
 		if err := s.joinParts(); err != nil {
 			return err
 		}
 	}
 	complete, received := s.pending.Complete, len(s.pending.Entries)
+	if complete {
+		received += s.pending.Earlier.Len()
+	}
 	s.pending.Refresh, s.pending.Current = true, true
 	if err := s.commit(ctx); err != nil {
 		return err
@@ -270,7 +310,7 @@ func (s *stream) commit(ctx context.Context) error {
 	}
 	skipped, err := s.replica.Apply(ctx, *p)
 	s.record(func(stats *Stats) { stats.Skipped += uint64(skipped) })
-	p.Entries, p.Present, p.Complete = map[string]*directory.ReplicaEntry{}, nil, false
+	p.Entries, p.Present, p.Complete, p.Earlier = map[string]*directory.ReplicaEntry{}, nil, false, nil
 	return err
 }
 

@@ -1,0 +1,149 @@
+package directory_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/muster/directory"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/schema"
+)
+
+// takeEach hands over a refresh's entries one at a time, in that order of their numbers, and returns its end.
+func takeEach(t *testing.T, f *dt.Fixture, whole directory.ReplicaChanges, numbers ...int) directory.ReplicaChanges {
+	t.Helper()
+	end := whole
+	end.Entries, end.Earlier = maps.Clone(whole.Entries), f.Replica().Begin()
+	for _, i := range numbers {
+		piece := whole
+		piece.Entries = map[string]*directory.ReplicaEntry{copiedUUID(i): whole.Entries[copiedUUID(i)]}
+		dt.Check(t, end.Earlier.Take(t.Context(), piece))
+		delete(end.Entries, copiedUUID(i))
+	}
+	return end
+}
+
+func finish(t *testing.T, f *dt.Fixture, end directory.ReplicaChanges) {
+	t.Helper()
+	skipped, err := f.Replica().Apply(t.Context(), end)
+	dt.Check(t, err)
+	dt.Equal(t, "skipped", skipped, 0)
+}
+
+func TestAFirstCopyIsAllOrNothing(t *testing.T) {
+	f := newReplica(t)
+	takeEach(t, f, refreshOf(1, 9), 3, 0, 1, 8)
+	dt.Equal(t, "a part is stored", f.Replica().Has(f.Schema().MustParseDN("cn=s2,"+dt.Services)), true)
+	dt.Equal(t, "it is served", f.Snapshot() != nil, false)
+	f.Restart()
+	cookie, _ := f.Replica().Position()
+	dt.Equal(t, "it is served after a restart, or resumed", f.Snapshot() != nil || cookie != "", false)
+
+	// The provider has been loaded anew, with fewer entries and other UUIDs.
+	again := refreshOf(101, 4)
+	again.Entries[copiedUUID(100)] = again.Entries[copiedUUID(0)]
+	delete(again.Entries, copiedUUID(0))
+	finish(t, f, takeEach(t, f, again, 101, 100, 102))
+	var uuids []string
+	for _, entry := range f.Subtree(dt.Services) {
+		uuids = append(uuids, entry.First("entryUUID"))
+	}
+	dt.Equal(t, "the copy", fmt.Sprint(uuids), fmt.Sprint(slices.Sorted(maps.Keys(again.Entries))))
+
+	before := f.Dump()
+	end := takeEach(t, f, refreshOf(1, 1), 0, 1)
+	dt.Equal(t, "the copy during a later refresh", f.Dump(), before)
+	_, err := f.Replica().Apply(t.Context(), end)
+	_, held := errors.AsType[*directory.HeldError](err)
+	dt.Equal(t, "that is held", held, true)
+	dt.Equal(t, "the copy then", f.Dump(), before)
+}
+
+func TestAPartOfACopyGoesWithItsProvider(t *testing.T) {
+	f := dt.New(t)
+	f.Config.Provider = "ldap://provider.example"
+	f.Config.ReplicaBase = dt.Services
+	f.Restart()
+	takeEach(t, f, refreshOf(1, 9), 0, 1, 2)
+	f.Config.Provider = ""
+	f.Restart()
+	dt.Equal(t, "entries", len(f.Subtree(dt.Services)), 1)
+
+	f.Must(dt.Service(web))
+	before := f.Dump()
+	f.Config.Provider, f.Config.ReplicaOverwrites = "ldap://provider.example", true
+	f.Restart()
+	takeEach(t, f, refreshOf(1, 9), 0, 1, 2)
+	f.Config.Provider = ""
+	f.Restart()
+	dt.Equal(t, "the store's own entries after a cut refresh", f.Dump(), before)
+}
+
+func TestPiecesGiveTheDerivedAttributesOfTheWhole(t *testing.T) {
+	const db = "cn=db," + dt.Services
+	whole := refreshOf(1, 0)
+	for i, u := range []directory.Update{
+		dt.Service(web, "cn: web", "musterRequires: db"), dt.Instance(web1, "cn: web-1", "host: a.example"),
+		dt.Service(db, "cn: db", "musterRankBy: load"),
+		dt.Instance("cn=a,"+db, "cn: a", "host: a.example", "musterMetric: load=1"), dt.Instance("cn=b,"+db, "cn: b", "host: b.example", "musterMetric: load=2"),
+	} {
+		whole.Entries[copiedUUID(1+i)] = &directory.ReplicaEntry{DN: u.DN, Attributes: u.Attributes}
+	}
+	derived := func(numbers ...int) (text string) {
+		f := newReplica(t)
+		finish(t, f, takeEach(t, f, whole, numbers...))
+		dt.Equal(t, "invalid entries", f.Replica().Invalid(), 0)
+		for _, e := range f.Subtree(dt.Services) {
+			text += fmt.Sprintln(e.DN, e.First("musterServing"), e.First("musterReason"), e.First("musterGeneration"), e.First("musterLeader"))
+		}
+		return text
+	}
+	want := derived()
+	dt.Equal(t, "in order", derived(0, 1, 2, 3, 4, 5), want)
+	dt.Equal(t, "in another", derived(2, 5, 0, 3, 1, 4), want)
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which also empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestARefreshInProgressHoldsLittleBesideTheCopy(t *testing.T) {
+	const pieces, perPiece, size = 4, 25, 32 << 10
+	f := newReplica(t)
+	refresh := func() (held int64) {
+		before := liveBytes()
+		end := directory.ReplicaChanges{Complete: true, Refresh: true, Derived: true, Cookie: "cookie", Earlier: f.Replica().Begin()}
+		for p := range pieces {
+			piece := refreshOf(1, (p+1)*perPiece)
+			for i := 1; i <= (p+1)*perPiece; i++ {
+				entry := piece.Entries[copiedUUID(i)]
+				entry.Attributes = append(entry.Attributes, schema.Attribute{Name: "description", Values: []string{strings.Repeat("x", size)}},
+					schema.Attribute{Name: "musterProtocol", Values: []string{"tcp"}})
+				if i <= p*perPiece {
+					delete(piece.Entries, copiedUUID(i))
+				}
+			}
+			piece.Derived = true
+			dt.Check(t, end.Earlier.Take(t.Context(), piece))
+		}
+		held = liveBytes() - before
+		finish(t, f, end)
+		return held
+	}
+	const data = pieces * perPiece * size
+	if held := refresh(); held > data*3/2 || f.Stats().Commits <= pieces {
+		t.Errorf("a first copy of %d bytes held %d, and took %d commits", data, held, f.Stats().Commits)
+	}
+	if held := refresh(); held > data/10 {
+		t.Errorf("comparing %d bytes held %d", data, held)
+	}
+}
