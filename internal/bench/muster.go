@@ -51,6 +51,9 @@ func (b *bench) startMuster(s *server, flags ...string) error {
 	if b.capped {
 		words = append([]string{"prlimit", fmt.Sprint("--data=", memoryCap)}, words...)
 	}
+	if s.descriptors > 0 {
+		words = append([]string{"prlimit", fmt.Sprint("--nofile=", s.descriptors)}, words...)
+	}
 	cmd := b.pinned(words[0], words[1:]...)
 	cmd.Env = append(os.Environ(), serverRole+"="+s.profiler)
 	return s.launch(cmd, func() error {

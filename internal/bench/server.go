@@ -19,6 +19,8 @@ type server struct {
 	// Its addresses, as far as it has those protocols.
 	ldap, dns, http, raft, profiler string
 	bindDN                          string
+	// descriptors, if set, is its open-files limit.
+	descriptors int
 	// took is how long it needed to be ready.
 	took  time.Duration
 	nodes []*server
