@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"example.com/muster/internal/password"
 	"example.com/muster/internal/store"
 	"example.com/muster/internal/tree"
+	"example.com/muster/internal/turns"
 	"example.com/muster/result"
 	"example.com/muster/schema"
 )
@@ -77,6 +79,7 @@ type Directory struct {
 	guard      *lease.Guard
 	passwords  *password.Checker
 	throttle   password.Throttle
+	scans      *turns.Queue
 	computed   computedTypes
 	replica    *Replica // nil without a provider
 	procedures map[string]Procedure
@@ -124,6 +127,7 @@ func Open(config Config) (*Directory, error) {
 	d.sleepers.byBase = map[string]map[*sleeper]bool{}
 	d.policy.Store(&access.Policy{Anonymous: config.Anonymous})
 	d.opened = time.Now()
+	d.scans = turns.NewQueue(runtime.GOMAXPROCS(0))
 	d.Define(purgeProcedure, d.purge)
 	d.Define(overtakeProcedure, restampSuffix)
 	d.Define(acceptProcedure, acceptRefresh)
@@ -253,6 +257,9 @@ func (d *Directory) ready() (*Snapshot, error) {
 	}
 	return nil, errLoading
 }
+
+// Scans returns the queue in which the long reads of every surface take turns.
+func (d *Directory) Scans() *turns.Queue { return d.scans }
 
 // Stats are the directory's gauges, and its counters since it was opened.
 type Stats struct {

@@ -52,8 +52,8 @@ func VerifyContext(ctx context.Context, dir string, rules tree.Rules) (Report, e
 	if report.Changes, err = st.Check(); err != nil {
 		return Report{}, err
 	}
-	if err := checkEntries(ctx, t, rules, st.State(), leases); err != nil || st.Format() == 1 {
-		return report, err // an older store's derived attributes are caught up when it is served
+	if err := checkEntries(ctx, t, rules, st.State(), leases); err != nil || st.Format() == 1 || st.State().Replica.Filling != "" {
+		return report, err // the derived attributes of an older store, or of a part of a copy, are caught up before it is served
 	}
 	progress.Begin(ctx, "checking derived attributes", progress.Unknown)
 	return report, checkDerived(t, rules, st.State())
