@@ -100,7 +100,7 @@ type Limits struct {
 	SnapshotTimeout     time.Duration `default:"5m" help:"How long paging or a slow reader may hold a snapshot."`
 	HistoryAge          time.Duration `default:"168h" help:"How long changes are kept."`
 	HistoryChanges      int64         `default:"1000000" help:"Most changes kept."`
-	HistorySize         Size          `default:"1GiB" help:"Most bytes of changes kept."`
+	HistorySize         Size          `default:"1GiB" help:"Most bytes of history kept: the log, and the versions that outlive it."`
 }
 
 // complete fills in the defaults that depend on other things.

@@ -34,7 +34,7 @@ func (v view) estateFor(scan turns.Scan) *estate.Estate {
 type source struct {
 	view
 	doubt Doubt
-	scan           *turns.Scan
+	scan  *turns.Scan
 }
 
 // Step implements estate.Scanner.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bufio"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -255,16 +254,15 @@ func TestPersistentSearchOfDerivedAttributes(t *testing.T) {
 }
 
 func TestPersistentSearchThatIsReadLate(t *testing.T) {
-	const batches, perBatch = 6, 100
+	const changes = 600
 	s, c := controlServe(t)
 	// The events are far more than the sockets hold, so the server has to wait.
 	c.want(0, diffModify(diffTemp, "=jpegPhoto: "+strings.Repeat("x", 32<<10)))
 	w := controlWatch(s, diffRead(diffTemp), controlAll)
-	for range batches {
-		steps := slices.Repeat([]diffRequest{diffModify(diffTemp, "^uidNumber: 1")}, perBatch)
-		diffEqual(t, "the commit", c.transact(true, steps...).code, 0)
+	for range changes {
+		c.want(0, diffModify(diffTemp, "^uidNumber: 1"))
 	}
-	for i := range batches * perBatch {
+	for i := range changes {
 		w.wantEvents("modify uid=temp")
 		diffEqual(t, "the value", w.entry.values("uidNumber"), strconv.Itoa(51+i))
 	}

@@ -13,14 +13,12 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 	if len(e.user)+len(added.user) < memo.Large {
 		return s.patch(e, removed, added)
 	}
-	patched := s.patch(Entry{operational: e.operational}, removed.operationalPart(), added.operationalPart())
+	patched := s.patch(Entry{operational: e.operational}, removed.Operational(), added.Operational())
 	patched.user = memo.Shared(func() string {
 		return s.patch(Entry{user: e.user}, Entry{user: removed.user}, Entry{user: added.user}).user
 	}, "patch", e.user, removed.user, added.user)
 	return patched
 }
-
-func (e Entry) operationalPart() Entry { return Entry{DN: e.DN, operational: e.operational} }
 
 func (s *Schema) patch(e, removed, added Entry) Entry {
 	draft := s.Edit(e.Without(removed))
