@@ -169,11 +169,28 @@ func (l *longCommand) stage() {
 		part := &store.Batch{IsPart: true, Entries: entries[:count], Log: records(log[:count]), Leases: leases[:leaseCount]}
 		entries, log, leases = entries[count:], log[count:], leases[leaseCount:]
 		l.parts++
+		began := time.Now()
 		l.abort(d.commitBatch(func(b *batch) error {
 			b.part = part
 			return nil
 		}))
 		l.yield()
+		if d.member != nil { // followers have more to do with a part, and their clients' writes would wait behind those that pile up
+			l.rest(time.Since(began))
+		}
+	}
+}
+
+// rest serves others for a time.
+func (l *longCommand) rest(duration time.Duration) {
+	d := l.directory
+	for end := time.After(duration); l.err == nil; l.check() {
+		select {
+		case c := <-d.commands:
+			d.answer(d.commitWaiting(c))
+		case <-end:
+			return
+		}
 	}
 }
 

@@ -132,7 +132,7 @@ func (r *rewind) parse(moment string) (target, error) {
 		if latest := r.snapshot.Revision(); revision > latest {
 			return target{}, result.Errorf(result.UnwillingToPerform, "revision %d is in the future; the latest is %d", revision, latest)
 		}
-		return target{revision: revision}, nil
+		return target{revision: revision}, r.checkNotSkipped(revision)
 	}
 	when, err := time.Parse("20060102150405Z", moment)
 	if err != nil {
@@ -142,6 +142,19 @@ func (r *rewind) parse(moment string) (target, error) {
 		return target{}, result.Errorf(result.UnwillingToPerform, "%s is in the future", when.Format(time.RFC3339))
 	}
 	return target{stamp: when.Format(csnTimeLayout)}, nil
+}
+
+// checkNotSkipped refuses a revision that only the lost server can have had. The last
+// that a restore skips is the state before its own first change.
+func (r *rewind) checkNotSkipped(revision uint64) error {
+	if revision >= r.snapshot.state.Restored {
+		return nil
+	}
+	earlier, err := r.directory.store.LogBefore(revision+2, 0)
+	if err != nil || len(earlier) == 0 || earlier[0].Revision >= revision {
+		return err
+	}
+	return result.Errorf(result.UnwillingToPerform, "this store never had revision %d: it was restored from a backup of revision %d", revision, earlier[0].Revision)
 }
 
 // to undoes every change after the moment.

@@ -1,11 +1,14 @@
 package directory_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"testing"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/result"
 	"example.com/muster/schema"
 )
 
@@ -31,5 +34,23 @@ func TestThePastOfABranchFollowsWhatLeftIt(t *testing.T) {
 			}
 			dt.Equal(t, fmt.Sprint(base, " after step ", i), got, want)
 		}
+	}
+}
+
+func TestARevisionThatARestoreSkippedHasNoState(t *testing.T) {
+	f := dt.New(t, dt.Unit(people))
+	saved := f.Snapshot().Revision()
+	backup, err := f.Backup(t.Context(), f.Admin())
+	dt.Check(t, err)
+	content, err := backup.Chunk(f.Admin(), 0, 1<<20)
+	dt.Check(t, errors.Join(err, backup.Close()))
+	restored := dt.Stopped(t)
+	_, err = directory.Restore(t.Context(), restored.Config.Dir, bytes.NewReader(content), f.Startup.Rules, 1)
+	dt.Check(t, err)
+	restored.Restart()
+	latest := restored.Snapshot().Revision()
+	for revision, code := range map[uint64]result.Code{saved - 1: 0, saved: 0, saved + 1: result.UnwillingToPerform, latest - 1: 0, latest: 0} {
+		_, err := restored.SearchPast(t.Context(), restored.Admin(), directory.Query{Base: dt.Suffix}, fmt.Sprint(revision))
+		dt.WantCode(t, err, code)
 	}
 }
