@@ -236,3 +236,33 @@ func inheritances(entries []schema.Entry, base schema.DN) map[string]string {
 	}
 	return parents
 }
+
+func TestAFollowerLearnsTheNameOfAParentThatIsOpened(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const parent, heir = "cn=parent," + documents, "cn=heir," + documents
+		s := newSite(t, dt.Add(parent, "musterConfig"), dt.Add(heir, "musterConfig", published))
+		c := s.keepCopy(byFollowing, s.eve, heir)
+		s.Must(dt.Modify(heir, "add musterInherits: "+parent))
+		synctest.Wait()
+		s.Must(dt.Modify(parent, "add "+published))
+		synctest.Wait()
+		dt.WantValues(t, c.got[len(c.got)-1], "musterInherits: "+parent)
+	})
+}
+
+// A replica commits several of its provider's changes at once, in the order of the new names.
+func TestAFollowerOfAReplicaKeepsANameThatChangesHands(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &site{Fixture: newReplica(t), t: t}
+		finish(t, s.Fixture, refreshOf(1, 1))
+		c := s.keepCopy(byFollowing, s.Admin(), dt.Services)
+		next := refreshOf(1, 2)
+		next.Entries[copiedUUID(1)], next.Entries[copiedUUID(2)] = next.Entries[copiedUUID(2)], next.Entries[copiedUUID(1)]
+		finish(t, s.Fixture, next)
+		synctest.Wait()
+		dt.Equal(t, "entries", len(c.entries), 3)
+		finish(t, s.Fixture, refreshOf(1, 2))
+		synctest.Wait()
+		dt.Equal(t, "entries after a swap", len(c.entries), 3)
+	})
+}

@@ -62,6 +62,9 @@ type feed struct {
 	digest uint64
 	// inherited holds the keys of the entries at and above those that the follower's inherit from.
 	inherited map[string]bool
+	// taken holds by name the UUIDs of the replicated entries that were sent of this
+	// revision. A replica may log a name's new holder before the old one leaves.
+	taken map[string]string
 }
 
 // Follow sends the changes after a position, if it has a revision, then the
@@ -289,6 +292,9 @@ func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
 	if !verdict.readable {
 		return err
 	}
+	if is && !g.rights.ReadsAll() {
+		f.noteInheritance(after) // before its parent's name is hidden
+	}
 	if !verdict.writable { // the state alone may name an earlier owner or registrar of this name
 		shown := func(node *tree.Node) *tree.Node {
 			if node == nil {
@@ -304,7 +310,7 @@ func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
 	if f.unmarked = true; was {
 		f.digest ^= f.fingerprint(before)
 	}
-	if was && (!is || before.DN.String() != after.DN.String()) {
+	if was && (!is || before.DN.String() != after.DN.String()) && !f.isTaken(before) {
 		if err := f.out.Remove(before.DN); err != nil {
 			return err
 		}
@@ -312,7 +318,19 @@ func (f *feed) sendChange(change store.Change, before, after *tree.Node) error {
 	if !is {
 		return nil
 	}
+	if f.cursor.directory.replica.holds(after.DN) {
+		if f.taken == nil {
+			f.taken = map[string]string{}
+		}
+		f.taken[after.DN.String()] = after.First("entryUUID")
+	}
 	return f.put(after)
+}
+
+// isTaken reports whether another entry has been sent under that one's name in this revision.
+func (f *feed) isTaken(node *tree.Node) bool {
+	holder, isSent := f.taken[node.DN.String()]
+	return isSent && holder != node.First("entryUUID")
 }
 
 func (f *feed) selects(node *tree.Node) bool {
@@ -350,6 +368,7 @@ func (f *feed) fingerprint(node *tree.Node) uint64 {
 }
 
 func (f *feed) endRevision() error {
+	f.taken = nil
 	if f.unmarked {
 		f.unmarked = false
 		if err := f.out.Mark(f.at, false); err != nil {
