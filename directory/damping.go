@@ -24,10 +24,16 @@ func (d *Directory) releaseHolds() {
 		if d.member != nil && d.member.term.Load() != term {
 			term, since = d.member.term.Load(), time.Now()
 		}
-		for d.member.leads() && !time.Now().Before(next) && d.rules.HoldsBack(d.current.Load().tree) {
+		for d.member.leads() && !time.Now().Before(next) && d.holdsBack() {
 			next = d.release(since)
 		}
 	}
+}
+
+// holdsBack leaves a first copy alone, whose entries may turn out to be the provider's to derive.
+func (d *Directory) holdsBack() bool {
+	snapshot := d.current.Load()
+	return snapshot.state.Replica.Filling == "" && d.rules.HoldsBack(snapshot.tree)
 }
 
 // release returns when to try again.

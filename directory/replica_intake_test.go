@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
@@ -106,6 +108,31 @@ func TestPiecesGiveTheDerivedAttributesOfTheWhole(t *testing.T) {
 	want := derived()
 	dt.Equal(t, "in order", derived(0, 1, 2, 3, 4, 5), want)
 	dt.Equal(t, "in another", derived(2, 5, 0, 3, 1, 4), want)
+}
+
+func TestAFirstCopyKeepsTheHoldsOfItsProvider(t *testing.T) {
+	const db = "cn=db," + dt.Services
+	synctest.Test(t, func(t *testing.T) {
+		provider := dt.New(t, dt.Service(db), dt.Instance("cn=a,"+db, "host: a"), dt.Service(web, "musterRequires: db"), dt.Instance(web1, "host: a"))
+		for range 3 {
+			provider.Must(dt.Modify("cn=a,"+db, "replace musterStatus: down"))
+			provider.Must(dt.Modify("cn=a,"+db, "replace musterStatus: up"))
+		}
+		whole := refreshOf(1, 0)
+		whole.Derived = true
+		for i, entry := range provider.Subtree(dt.Services) {
+			sent := &directory.ReplicaEntry{DN: entry.DN.String()}
+			for name, values := range entry.Attributes() {
+				sent.Attributes = append(sent.Attributes, schema.Attribute{Name: name, Values: values.Slice()})
+			}
+			whole.Entries[copiedUUID(i)] = sent
+		}
+		f := newReplica(t)
+		end := takeEach(t, f, whole, 0, 1, 2, 3, 4)
+		time.Sleep(time.Minute)
+		finish(t, f, end)
+		dt.WantValues(t, f.Get(web1), "musterReason: requires db; flapping: waits until db has been met for 10s")
+	})
 }
 
 func liveBytes() int64 {
