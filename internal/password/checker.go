@@ -26,18 +26,25 @@ type Checker struct {
 	// verified maps a stored value to the keyed hash of its password. A changed
 	// password is another stored value, so nothing needs to be forgotten.
 	verified map[string]fingerprint
+	// tried holds the first passwords that were given for a value that is not
+	// verified yet, with true for those that have proved wrong.
+	tried map[string]map[fingerprint]bool
 }
 
 type fingerprint [sha256.Size]byte
 
-// maxRemembered bounds Checker.verified, which then drops values at random.
-const maxRemembered = 100_000
+const (
+	// maxRemembered bounds each of a Checker's maps, which then drops values at random.
+	maxRemembered = 100_000
+	// maxTried is how many passwords for one value are taken in good faith, from whatever addresses.
+	maxTried = 4
+)
 
 // NewChecker returns a Checker that uses up to half of the cores.
 func NewChecker() *Checker {
 	return &Checker{
 		slots: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), suspects: make(chan struct{}, 1),
-		key: rand.Text(), verified: map[string]fingerprint{},
+		key: rand.Text(), verified: map[string]fingerprint{}, tried: map[string]map[fingerprint]bool{},
 	}
 }
 
@@ -58,7 +65,7 @@ func (c *Checker) Delay() time.Duration { return c.queue.read() }
 
 type suspectKey struct{}
 
-// suspected marks the attempt of a client whose last password was wrong.
+// suspected marks an attempt that follows wrong ones.
 func suspected(ctx context.Context) context.Context {
 	return context.WithValue(ctx, suspectKey{}, true)
 }
@@ -93,16 +100,23 @@ func (c *Checker) Match(ctx context.Context, stored []string, password string) (
 		verify := func() error {
 			// While this one waited, another client of the account may have done the work.
 			var still []string
-			if match, still = c.recall(unknown[i:i+1], password); still != nil && v.matches(password) {
+			switch match, still = c.recall(unknown[i:i+1], password); {
+			case still == nil:
+			case v.matches(password):
 				match = unknown[i]
 				c.remember(match, password)
+			default:
+				c.noteWrong(unknown[i], password)
 			}
 			return nil
 		}
-		if v.work == 0 {
+		switch {
+		case v.work == 0:
 			err = verify()
-		} else {
+		case c.noteTried(unknown[i], password):
 			err = c.verifyInTurn(ctx, verify)
+		default:
+			err = c.verifyInTurn(suspected(ctx), verify)
 		}
 	}
 	return match, err
@@ -114,16 +128,19 @@ func (c *Checker) fingerprint(stored, password string) fingerprint {
 	return fingerprint(mac.Sum(nil))
 }
 
-// recall also returns the values that it knows nothing about.
+// recall also returns the values that only a hash can judge the password by.
 func (c *Checker) recall(stored []string, password string) (match string, unknown []string) {
 	for _, value := range stored {
+		given := c.fingerprint(value, password)
 		c.mu.RLock()
-		known, ok := c.verified[value]
+		known, isVerified := c.verified[value]
+		isWrong := c.tried[value][given]
 		c.mu.RUnlock()
-		if !ok {
-			unknown = append(unknown, value)
-		} else if given := c.fingerprint(value, password); hmac.Equal(known[:], given[:]) {
+		if isVerified && hmac.Equal(known[:], given[:]) {
 			return value, nil
+		}
+		if !isVerified && !isWrong {
+			unknown = append(unknown, value)
 		}
 	}
 	return "", unknown
@@ -133,11 +150,44 @@ func (c *Checker) remember(stored, password string) {
 	known := c.fingerprint(stored, password)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for victim := range c.verified {
-		if len(c.verified) < maxRemembered {
-			break
-		}
-		delete(c.verified, victim)
-	}
+	makeRoom(c.verified, maxRemembered)
 	c.verified[strings.Clone(stored)] = known // a copy, so as not to keep its whole entry
+	delete(c.tried, stored)
+}
+
+// noteTried reports whether the password is one of the first for that value.
+func (c *Checker) noteTried(stored, password string) bool {
+	given := c.fingerprint(stored, password)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tried := c.tried[stored]
+	if tried == nil {
+		makeRoom(c.tried, maxRemembered)
+		tried = map[fingerprint]bool{}
+		c.tried[strings.Clone(stored)] = tried
+	}
+	if _, isNoted := tried[given]; isNoted || len(tried) == maxTried {
+		return isNoted
+	}
+	tried[given] = false
+	return true
+}
+
+func (c *Checker) noteWrong(stored, password string) {
+	given := c.fingerprint(stored, password)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, isNoted := c.tried[stored][given]; isNoted {
+		c.tried[stored][given] = true
+	}
+}
+
+// makeRoom drops keys at random, until one more is within the limit.
+func makeRoom[K comparable, V any](table map[K]V, limit int) {
+	for victim := range table {
+		if len(table) < limit {
+			return
+		}
+		delete(table, victim)
+	}
 }

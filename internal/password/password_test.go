@@ -3,6 +3,7 @@ package password
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -84,8 +85,12 @@ func TestAVerifiedPasswordNeedsNoTurn(t *testing.T) {
 	}
 }
 
+// cheapHash is one of no password, for each number another.
+func cheapHash(number int) []string {
+	return []string{fmt.Sprintf("{ARGON2}$argon2id$v=19$m=8,t=1,p=1$c2FsdHNhbHQ$%08d", number)}
+}
+
 func TestGuessersShareOnePlaceAndCountAsNoDelay(t *testing.T) {
-	stored := []string{"{ARGON2}$argon2id$v=19$m=8,t=1,p=1$c2FsdHNhbHQ$AAAAAAAA"}
 	synctest.Test(t, func(t *testing.T) {
 		var (
 			throttle Throttle
@@ -94,20 +99,20 @@ func TestGuessersShareOnePlaceAndCountAsNoDelay(t *testing.T) {
 		)
 		c := NewChecker()
 		c.slots = make(chan struct{}, 1)
-		bind := func(account int) {
+		bind := func(account int, guess string) {
 			_ = throttle.Attempt(t.Context(), here, strconv.Itoa(account), func(ctx context.Context) bool {
-				match, _ := c.Match(ctx, stored, "guess")
+				match, _ := c.Match(ctx, cheapHash(account), guess)
 				return match == ""
 			})
 		}
 		const guessers = 50
 		for account := range guessers {
-			bind(account)
+			bind(account, "first")
 		}
 		c.slots <- struct{}{}
 		for account := range guessers {
 			binds.Go(func() {
-				bind(account)
+				bind(account, "second")
 				hashed.Add(1)
 			})
 		}
@@ -129,6 +134,25 @@ func TestGuessersShareOnePlaceAndCountAsNoDelay(t *testing.T) {
 			t.Errorf("the newcomer's second counts as %s", c.Delay())
 		}
 	})
+}
+
+func TestGuessesFromNewAddressesCountAsLittleDelay(t *testing.T) {
+	for name, guess := range map[string]func(int) string{"new": strconv.Itoa, "the same": func(int) string { return "old" }} {
+		synctest.Test(t, func(t *testing.T) {
+			c := NewChecker()
+			c.slots = make(chan struct{}, 1)
+			for i := range 100 { // the throttle knows none of them
+				c.slots <- struct{}{}
+				go func() { _, _ = c.Match(t.Context(), cheapHash(0), guess(i)) }()
+				time.Sleep(time.Second)
+				<-c.slots
+				synctest.Wait()
+			}
+			if c.Delay() == 0 || c.Delay() > 4*time.Second {
+				t.Errorf("100 guesses of %s passwords count as a delay of %s", name, c.Delay())
+			}
+		})
+	}
 }
 
 func TestAnEmptyPasswordNeverMatches(t *testing.T) {

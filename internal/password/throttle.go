@@ -90,12 +90,7 @@ func (t *Throttle) enter(who attempter) *record {
 	defer t.mu.Unlock()
 	r := t.records[who]
 	if r == nil {
-		for victim := range t.records {
-			if len(t.records) < maxRecords {
-				break
-			}
-			delete(t.records, victim)
-		}
+		makeRoom(t.records, maxRecords)
 		if t.records == nil {
 			t.records = map[attempter]*record{}
 		}
