@@ -107,13 +107,22 @@ func (p *provider) persist(ctx context.Context) error {
 	}
 }
 
+// roundStep is how many entries get one SnapshotTimeout. A consumer takes them
+// no faster than it can store them, and starts over if it is cut. Only tests change it.
+var roundStep = 100_000
+
 // sendRound ends with the cookie, unless that is empty. A round without changes
 // has one too, or an idle consumer's would fall out of the history.
 func (p *provider) sendRound(ctx context.Context, cookie string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, p.conn.config.SnapshotTimeout, p.conn.errSnapshotExpired())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	expiry := time.AfterFunc(p.conn.config.SnapshotTimeout, func() { cancel(p.conn.errSnapshotExpired()) })
+	defer expiry.Stop()
 	item, err := p.sync.Next(ctx)
-	for err == nil {
+	for count := 1; err == nil; count++ {
+		if count%roundStep == 0 {
+			expiry.Reset(p.conn.config.SnapshotTimeout)
+		}
 		current, own := item, ""
 		if item, err = p.sync.Next(ctx); errors.Is(err, io.EOF) && !current.Uncertain {
 			own, cookie = cookie, ""
