@@ -91,7 +91,9 @@ func (p *propagation) damp(id uint64, v verdict) time.Duration {
 		f.losses = 0
 	}
 	if fails {
-		f.losses = min(f.losses+1, len(holds)-1)
+		if f.met || f.losses == 0 { // else a command that was undone has counted it
+			f.losses = min(f.losses+1, len(holds)-1)
+		}
 		v.hold = holds[f.losses]
 	} else if v.hold > 0 { // which another node may have set
 		f.losses = max(f.losses, slices.Index(holds[:], v.hold))

@@ -8,6 +8,7 @@ import (
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/result"
 )
 
 func heldFor(need string, seconds int) string {
@@ -115,6 +116,28 @@ func TestAHoldEndsAfterARestart(t *testing.T) {
 		crash(f, 1)
 		f.Want(at("a.app"), heldFor("db", 20))
 		f.Must(dt.Modify(named("app"), "delete musterRequires"))
+		f.Want(at("a.app"), "musterServing: TRUE")
+	})
+}
+
+// A command that must wait for a long one is undone and tried again in the same way.
+func TestALossThatWasUndoneDoesNotCountAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := dt.New(t, requiring("db"), on("h", "d.db"), requiring("app", "db"), on("h", "a.app"),
+			dt.Service(named("full"), "objectClass: musterLimited", "musterQuota: entries=1"), on("h", "a.full"))
+		for i := range 3 {
+			queued := make(chan struct{})
+			go func() { // so that the next two share a commit
+				dt.Check(t, f.Transact(t.Context(), f.Admin(), func(directory.Transaction) error { <-queued; return nil }))
+			}()
+			synctest.Wait()
+			go func() { dt.WantCode(t, f.Try(status("d.db", "down"), on("h", "b.full")), result.AdminLimitExceeded, "") }()
+			go f.Must(requiring(fmt.Sprint("other", i)))
+			synctest.Wait()
+			close(queued)
+			time.Sleep(time.Second)
+		}
+		crash(f, 1)
 		f.Want(at("a.app"), "musterServing: TRUE")
 	})
 }

@@ -44,7 +44,7 @@ type Rules interface {
 	// IsTransient reports whether the entry's history may be forgotten entirely.
 	IsTransient(node *Node) bool
 	// IsExclusive reports whether others wait for the entry to go, so that
-	// nothing may put off the end of its lease.
+	// the expiry guard may not put off the end of its lease.
 	IsExclusive(t *Tree, node *Node) bool
 }
 
