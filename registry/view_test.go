@@ -60,7 +60,11 @@ func TestViewsCostOnlyWhatTheyMatch(t *testing.T) {
 		f.Stop()
 		return allocationsOf(f.Restart)
 	}
-	write := func(name string) int { return allocationsOf(func() { f.Must(member(name, 0)) }) }
+	write := func(name string) int {
+		f.Must(requiring(name)) // after the first command of a start, the writer indexes the history
+		f.Must(dt.Delete(named(name)))
+		return allocationsOf(func() { f.Must(member(name, 0)) })
+	}
 	atMost := func(what string, got, limit int) {
 		if got > limit {
 			t.Errorf("%s took %d allocations, and may take %d", what, got, limit)
