@@ -131,7 +131,9 @@ func TestALossThatWasUndoneDoesNotCountAgain(t *testing.T) {
 				dt.Check(t, f.Transact(t.Context(), f.Admin(), func(directory.Transaction) error { <-queued; return nil }))
 			}()
 			synctest.Wait()
-			go func() { dt.WantCode(t, f.Try(status("d.db", "down"), on("h", "b.full")), result.AdminLimitExceeded, "") }()
+			go func() {
+				dt.WantCode(t, f.Try(status("d.db", "down"), on("h", "b.full")), result.AdminLimitExceeded, "")
+			}()
 			go f.Must(requiring(fmt.Sprint("other", i)))
 			synctest.Wait()
 			close(queued)
