@@ -62,6 +62,14 @@ type LeaseEffect struct {
 	Lease
 }
 
+// payload returns nil for a removal.
+func (e LeaseEffect) payload() []byte {
+	if e.TTL > 0 {
+		return e.encode()
+	}
+	return nil
+}
+
 // ErrStale refuses a batch that was evaluated on another revision.
 var ErrStale = errors.New("the batch is based on a stale revision")
 
@@ -165,11 +173,7 @@ func (s *Store) applyEffects(tx *bolt.Tx, batch *Batch, tally *counts) error {
 		}
 	}
 	for _, effect := range batch.Leases {
-		var payload []byte
-		if effect.TTL > 0 {
-			payload = effect.encode()
-		}
-		if err := putOrDelete(leases, numberKey(effect.ID), payload); err != nil {
+		if err := putOrDelete(leases, numberKey(effect.ID), effect.payload()); err != nil {
 			return err
 		}
 	}

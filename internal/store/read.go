@@ -4,30 +4,54 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
 
-// each visits the checked records of a bucket that is keyed by entry ID.
-func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) error {
-	return s.view(func(tx *bolt.Tx) error {
-		return recordsIn(tx, name).each(func(key, record []byte) error {
+// each visits the checked records of a bucket that is keyed by entry ID, and counts those that are in
+// it. It lays the backlog over them instead of filing it, so that a server starts on a full disk.
+func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) (filed int64, err error) {
+	err = s.viewAsItIs(func(tx *bolt.Tx) error {
+		unfiled, err := s.unfiled(tx, name)
+		if err != nil {
+			return err
+		}
+		ids := slices.Sorted(maps.Keys(unfiled))
+		visitUnfiled := func(last uint64) (err error) {
+			for ; err == nil && len(ids) > 0 && ids[0] <= last; ids = ids[1:] {
+				if payload := unfiled[ids[0]]; payload != nil {
+					err = visit(ids[0], payload)
+				}
+			}
+			return err
+		}
+		err = recordsIn(tx, name).each(func(key, record []byte) error {
 			payload, err := unseal(key, record)
 			if err != nil {
 				return s.damaged(fmt.Errorf("record %x of its %s: %w", key, name, err))
 			}
-			return visit(binary.BigEndian.Uint64(key), payload)
+			filed++
+			id := binary.BigEndian.Uint64(key)
+			_, isOutdated := unfiled[id]
+			if err := visitUnfiled(id); err != nil || isOutdated {
+				return err
+			}
+			return visit(id, payload)
 		})
+		if err != nil {
+			return err
+		}
+		return visitUnfiled(math.MaxUint64)
 	})
+	return filed, err
 }
 
 // Entries visits every encoded entry in the order of IDs.
 func (s *Store) Entries(visit func(id uint64, entry string) error) error {
-	var found int64
-	err := s.each(entriesBucket, func(id uint64, payload []byte) error {
-		found++
-		return visit(id, string(payload))
-	})
+	found, err := s.each(entriesBucket, func(id uint64, payload []byte) error { return visit(id, string(payload)) })
 	if err == nil && found != s.counts.Entries {
 		err = s.damaged(fmt.Errorf("it holds %d entries instead of %d", found, s.counts.Entries))
 	}
@@ -37,10 +61,11 @@ func (s *Store) Entries(visit func(id uint64, entry string) error) error {
 // Leases returns every lease by its entry's ID.
 func (s *Store) Leases() (map[uint64]Lease, error) {
 	leases := map[uint64]Lease{}
-	return leases, s.each(leasesBucket, func(id uint64, payload []byte) (err error) {
+	_, err := s.each(leasesBucket, func(id uint64, payload []byte) (err error) {
 		leases[id], err = decodeLease(payload)
 		return s.damaged(err)
 	})
+	return leases, err
 }
 
 // Changes visits the log from the first revision above after, as far as it

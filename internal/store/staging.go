@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"sync"
@@ -148,14 +149,44 @@ func (s *Store) fileSome(tx *bolt.Tx, tally *counts) (filed uint64, err error) {
 	return uint64(len(keys)), nil
 }
 
-func (s *Store) file(tx *bolt.Tx, key, record []byte, tally *counts) error {
+func (s *Store) decodeStaged(key, record []byte) (*Batch, error) {
 	payload, err := unseal(key, record)
 	if err != nil {
-		return s.damaged(err)
+		return nil, s.damaged(err)
 	}
 	batch, err := decodeBatch(payload)
+	return batch, s.damaged(err)
+}
+
+// unfiled returns by ID the payloads that the backlog has for the entries or the leases; nil for a removal.
+func (s *Store) unfiled(tx *bolt.Tx, name []byte) (map[uint64][]byte, error) {
+	payloads, staged := map[uint64][]byte{}, tx.Bucket(stagedBucket)
+	if staged == nil || !s.hasBacklog() {
+		return payloads, nil
+	}
+	var room scratch
+	return payloads, staged.ForEach(func(key, record []byte) error {
+		batch, err := s.decodeStaged(key, record)
+		if err != nil {
+			return err
+		}
+		if bytes.Equal(name, leasesBucket) {
+			for _, effect := range batch.Leases {
+				payloads[effect.ID] = effect.payload()
+			}
+			return nil
+		}
+		for _, effect := range batch.Entries {
+			payloads[effect.ID] = effect.payload(&room)
+		}
+		return nil
+	})
+}
+
+func (s *Store) file(tx *bolt.Tx, key, record []byte, tally *counts) error {
+	batch, err := s.decodeStaged(key, record)
 	if err != nil {
-		return s.damaged(err)
+		return err
 	}
 	for i := 0; batch.IsPart && i < len(batch.Log); i++ {
 		batch.Log[i].Revision, batch.Log[i].Serial = tally.Adopted.Revision, tally.Adopted.Serial

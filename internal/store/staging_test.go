@@ -50,14 +50,18 @@ func reopened(t *testing.T, dir string) *Store {
 	return s
 }
 
-func wantHeld(t *testing.T, s *Store, entries string, revisions ...uint64) {
+func heldIDs(t *testing.T, s *Store) (ids []uint64) {
 	t.Helper()
-	var ids []uint64
 	check(t, s.Entries(func(id uint64, _ string) error {
 		ids = append(ids, id)
 		return nil
 	}))
-	if fmt.Sprint(ids) != entries {
+	return ids
+}
+
+func wantHeld(t *testing.T, s *Store, entries string, revisions ...uint64) {
+	t.Helper()
+	if ids := heldIDs(t, s); fmt.Sprint(ids) != entries {
 		t.Errorf("the store holds the entries %v, want %s", ids, entries)
 	}
 	wantRevisions(t, s, logBucket, revisions...)
@@ -86,6 +90,39 @@ func TestAStagedRevisionIsAllOrNothing(t *testing.T) {
 	if steps < 2 {
 		t.Error("the backlog was filed at one go")
 	}
+}
+
+func TestAStartNeedsNoRoomForTheBacklog(t *testing.T) {
+	s := newStore(t)
+	lease := Lease{TTL: time.Minute, End: time.UnixMicro(1)}
+	commit := func(entry EntryEffect, leases ...LeaseEffect) {
+		state := s.State()
+		state.Revision++
+		state.CSN = fmt.Sprint("then", state.Revision)
+		check(t, s.Commit(&Batch{
+			Base: state.Revision - 1, State: state, Entries: []EntryEffect{entry}, Leases: leases, Log: []Change{{Revision: state.Revision, CSN: state.CSN}},
+		}))
+	}
+	check(t, s.Commit(&Batch{
+		State: s.State(), Leases: []LeaseEffect{{3, lease}},
+		Entries: []EntryEffect{{ID: 3, Entry: &schema.Entry{}, IsNew: true}, {ID: 4, Entry: &schema.Entry{}, IsNew: true}},
+	}))
+	stagePart(t, s)
+	adopt(t, s)
+	commit(EntryEffect{ID: 3}, LeaseEffect{ID: 3})
+	commit(EntryEffect{ID: 5, Entry: &schema.Entry{}, IsNew: true}, LeaseEffect{5, lease})
+
+	crashed := afterCrash(t, s)
+	leases, err := crashed.Leases()
+	check(t, err)
+	if got := fmt.Sprint(heldIDs(t, crashed), len(leases), leases[5].TTL); got != "[1 4 5] 1 1m0s" {
+		t.Errorf("the entries, the number of leases and the last are %s", got)
+	}
+	if !crashed.hasBacklog() {
+		t.Error("the start has written to the file")
+	}
+	check(t, crashed.catchUp())
+	wantHeld(t, crashed, "[1 4 5]", 1, 2, 3)
 }
 
 func TestAReaderSeesAnAdoptedRevisionAtOnce(t *testing.T) {

@@ -246,9 +246,6 @@ func (s *Store) openFile(readOnly bool) (err error) {
 	if err := s.openBolt(false); err != nil {
 		return err
 	}
-	if err := s.catchUp(); err != nil {
-		return err
-	}
 	return s.Scrub()
 }
 
@@ -310,10 +307,14 @@ func (s *Store) catchDamage(err *error, panicOnFault bool) {
 }
 
 // view reads the buckets with all that has been committed in its place.
-func (s *Store) view(read func(*bolt.Tx) error) (err error) {
+func (s *Store) view(read func(*bolt.Tx) error) error {
 	if err := s.catchUp(); err != nil {
 		return err
 	}
+	return s.viewAsItIs(read)
+}
+
+func (s *Store) viewAsItIs(read func(*bolt.Tx) error) (err error) {
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
 	s.reading.RLock()
 	defer s.reading.RUnlock()
@@ -341,7 +342,7 @@ func (s *Store) Close() error {
 	var err error
 	if db := s.db.Load(); db != nil {
 		if !db.IsReadOnly() {
-			_ = s.catchUp() // or else the next start does
+			_ = s.catchUp() // or else the next server does
 		}
 		err = db.Close()
 	}
