@@ -70,20 +70,29 @@ const leastValue = 64
 // controls are the attributes by which an operator deals with a full subtree.
 var controls = []string{"objectClass", "musterDisabled", "musterReader", "userPassword", "musterOldPassword", policy.ImposedQuota, policy.OwnQuota}
 
+// freeControls is how many bytes of those weigh nothing in one entry.
+const freeControls = 32 << 10
+
 // weightOf tells growth from upkeep. It is 0 for nil.
 func (j *judgement) weightOf(node *tree.Node) (weight int64) {
 	if node == nil {
 		return 0
 	}
+	var ofControls int64
 	for name, values := range node.User().Attributes() {
-		if j.isServers(name) || slices.Contains(controls, name) {
+		if j.isServers(name) {
 			continue
 		}
+		isControl := slices.Contains(controls, name)
 		for value := range values.All() {
-			weight += int64(max(len(value), leastValue))
+			if isControl {
+				ofControls += int64(len(value))
+			} else {
+				weight += int64(max(len(value), leastValue))
+			}
 		}
 	}
-	return weight
+	return weight + max(0, ofControls-freeControls)
 }
 
 // growth sums up changes, in entries and in weight.

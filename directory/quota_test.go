@@ -113,6 +113,9 @@ func TestASubtreeHasQuotas(t *testing.T) {
 	s.may(s.ann, dt.Modify(shopDN, "add musterDisabled: a"), dt.Move(shopDN, "cn=market,"+teamDN))
 	s.may(s.hosts, dt.Delete("cn=a,cn=market,"+teamDN))
 
+	// What is spared for running it is no room for data.
+	s.exceeds(s.as(s.ann, dt.Modify("cn=market,"+teamDN, many(1000, func(i int) string { return fmt.Sprintf("add musterDisabled: %040d", i) })...)), "bytes")
+
 	// An export brings its quota along with more than that allows.
 	s.Must(dt.Add("ou=new,"+dt.Services, "musterNamespace", limited, "musterQuota: entries=0"), dt.Service("cn=a,ou=new,"+dt.Services))
 	for _, value := range []string{"entries=-1", "entries", "files=1", "bytes=1KiB", "entries=4"} {
