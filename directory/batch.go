@@ -33,7 +33,7 @@ type batch struct {
 	stamped   int64
 	// cost sums up that of its transactions.
 	cost int
-	// clock, unless it is zero, is the time in its CSNs.
+	// clock, unless it is zero, is the time in its CSNs and timestamps.
 	clock time.Time
 	// part, if set, is staged in place of its own effects, which it adopts from such parts.
 	part   *store.Batch
@@ -56,7 +56,7 @@ func (d *Directory) nextBatch(base *Snapshot) *batch {
 }
 
 func (b *batch) differsFrom(base *Snapshot) bool {
-	return len(b.log) > 0 || len(b.leaseEffects) > 0 || b.state != base.state || b.settings != nil
+	return len(b.log) > 0 || len(b.leaseEffects) > 0 || b.state != base.state || b.settings != nil || b.part != nil
 }
 
 func (b *batch) effects(base uint64) *store.Batch {

@@ -98,7 +98,7 @@ type Directory struct {
 	// the long command under way, and those that have yet to start.
 	lastArrival time.Time
 	long        *longCommand
-	longWaiting []*command
+	longWaiting []*longCommand
 	// chores is work for the writer that is no command.
 	chores   chan func()
 	stopping chan struct{}

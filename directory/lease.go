@@ -107,13 +107,15 @@ func (d *Directory) expire() time.Duration {
 	commands := make([]*command, len(ids))
 	for i, id := range ids {
 		commands[i] = &command{evaluate: func(tx *transaction) error {
-			if d.long != nil && d.long.renewing[id] {
+			node := tx.tree.ByID(id)
+			if node == nil { // it went with its parent
+				return nil
+			}
+			if d.mayBeRenewed(node) {
 				return errBlocked
 			}
-			if node := tx.tree.ByID(id); node != nil { // else it went with its parent
-				d.config.Logger.Debug("lease ended", "dn", node.DN.String())
-				tx.removeSubtree(node)
-			}
+			d.config.Logger.Debug("lease ended", "dn", node.DN.String())
+			tx.removeSubtree(node)
 			return nil
 		}}
 	}

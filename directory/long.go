@@ -36,9 +36,10 @@ var (
 	errBlocked = result.Errorf(result.Busy, "the command must wait for a long one")
 )
 
-// longCommand is the one under way. Its methods do nothing if it is nil.
+// longCommand is the one under way, or one that waits for it. Its methods do nothing if it is nil.
 type longCommand struct {
 	footprint
+	command   *command
 	directory *Directory
 	tx        *transaction
 	term      uint64
@@ -73,7 +74,8 @@ func (tx *transaction) goesOn(steps int) bool {
 // goesThrough is goesOn for a step at each entry of a subtree.
 func (tx *transaction) goesThrough(root *tree.Node) bool {
 	most := longCost / stepCost
-	return !tx.tree.HasChildren(root.DN) || tx.tree.Scan(root.DN, schema.WholeSubtree).IsShort(most) || tx.goesOn(most+1)
+	// A long one must not pause between the check of its rights below root and the work.
+	return tx.long != nil || !tx.tree.HasChildren(root.DN) || tx.tree.Scan(root.DN, schema.WholeSubtree).IsShort(most) || tx.goesOn(most+1)
 }
 
 var always = func() chan struct{} {
@@ -90,48 +92,64 @@ func (d *Directory) longIsDue() <-chan struct{} {
 	return always
 }
 
+func (d *Directory) queueLong(c *command) {
+	d.longWaiting = append(d.longWaiting, &longCommand{footprint: newFootprint(d, c.updates), command: c, directory: d, renewing: map[uint64]bool{}})
+}
+
+// mayBeRenewed reports whether a command that may renew an entry waits for a long one.
+func (d *Directory) mayBeRenewed(node *tree.Node) bool {
+	return d.long != nil && d.long.renewing[node.ID] ||
+		slices.ContainsFunc(d.longWaiting, func(l *longCommand) bool { return l.named[node.DN.Key()] })
+}
+
 // commitLong settles the first long command, and then those that it blocked.
 func (d *Directory) commitLong() {
-	c, base := d.longWaiting[0], d.current.Load()
+	l, base := d.longWaiting[0], d.current.Load()
 	d.longWaiting = slices.Delete(d.longWaiting, 0, 1)
-	l := &longCommand{
-		footprint: newFootprint(d, c.updates), directory: d, term: d.member.termOrZero(), clock: timeAfter(base.state.CSN, time.Now()),
-		revision: base.Revision(), renewing: map[uint64]bool{},
-	}
+	l.term, l.clock, l.revision = d.member.termOrZero(), timeAfter(base.state.CSN, time.Now()), base.Revision()
+	c := l.command
 	b := d.newBatch(base.tree.Branch(), base.state)
 	b.clock = l.clock.Add(time.Microsecond)
 	l.tx = b.begin(c.author)
 	l.tx.long, d.long = l, l
-	if c.err = l.commit(c, base.state); c.err == nil {
-		c.revision = d.current.Load().Revision()
+	refusal := l.prepare()
+	if c.err = refusal; refusal == nil {
+		c.err = l.commit(base.state)
 	}
 	d.long = nil
 	if c.err != nil { // an empty commit drops the parts, and shows that a refusal rests on the latest state
-		c.err = cmp.Or(d.commitBatch(func(*batch) error { return nil }), c.err)
+		err := d.commitBatch(func(*batch) error { return nil })
+		if refusal != nil { // else the command may be in doubt, and must not be tried again
+			c.err = cmp.Or(err, refusal)
+		}
 	}
+	c.revision = d.current.Load().Revision()
 	close(c.done)
 	d.commit(l.blocked)
 	d.answer(l.blocked)
 }
 
-func (l *longCommand) commit(c *command, start store.State) (err error) {
+// prepare does all that has no effect yet.
+func (l *longCommand) prepare() (err error) {
 	d, tx := l.directory, l.tx
 	defer d.catchPanic(&err)
-	if err := tx.evaluate(c); err != nil || l.err != nil {
+	if err := tx.evaluate(l.command); err != nil || l.err != nil {
 		return cmp.Or(l.err, err)
 	}
 	l.isSettled = true
 	tx.keep()
-	staged := d.current.Load().isUpgraded() && len(tx.log) > 0
-	if staged {
+	if d.current.Load().isUpgraded() && len(tx.log) > 0 {
 		l.stage()
 	}
-	if l.check(); l.err != nil {
-		return l.err
-	}
+	l.check()
+	return l.err
+}
+
+func (l *longCommand) commit(start store.State) (err error) {
+	d, own := l.directory, l.tx.batch
+	defer d.catchPanic(&err)
 	return d.commitBatch(func(next *batch) error {
-		own := tx.batch
-		own.state, own.adopts = l.finalState(start, next.state), staged
+		own.state, own.adopts = l.finalState(start, next.state), l.parts > 0
 		own.supersede(d.current.Load())
 		*next = *own
 		return nil
@@ -143,7 +161,8 @@ func (l *longCommand) finalState(start, latest store.State) store.State {
 	own, final := l.tx.state, latest
 	final.Parts = 0
 	final.Revision += own.Revision - start.Revision
-	if l.tx.affectsDNS {
+	// A view that has passed may show what changed no answer before.
+	if l.tx.affectsDNS || latest.Serial != start.Serial && len(l.tx.log) > 0 {
 		final.Serial = l.directory.nextSerial(final.Serial)
 	}
 	final.CSN, final.MovedCSN = max(own.CSN, latest.CSN), max(own.MovedCSN, latest.MovedCSN)

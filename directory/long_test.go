@@ -15,14 +15,16 @@ import (
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/store"
 	"example.com/muster/result"
+	"example.com/muster/schema"
 )
 
-func many(count int, update func(i int) directory.Update) (updates []directory.Update) {
+func many[T directory.Update | string](count int, one func(i int) T) (all []T) {
 	for i := range count {
-		updates = append(updates, update(i))
+		all = append(all, one(i))
 	}
-	return updates
+	return all
 }
 
 func someone(i int) directory.Update { return person(fmt.Sprintf("cn=p%d,%s", i, people)) }
@@ -95,6 +97,71 @@ func TestARenewalThatMustWaitForALongCommandKeepsItsLease(t *testing.T) {
 		f.Must(dt.Modify(web1), dt.Modify(people, "replace description: in the way"))
 		long.Wait()
 		dt.Equal(t, "leases that ended", f.Stats().Expiries, 0)
+	})
+}
+
+func TestARenewalInALongCommandThatWaitsForAnotherKeepsItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(leased(web1, "entryTtl: 1"))
+		var long sync.WaitGroup
+		long.Go(func() { dt.WantCode(t, f.Try(many(300, someone)...), 0) })
+		time.Sleep(500 * time.Millisecond)
+		f.Must(slices.Repeat([]directory.Update{dt.Modify(web1)}, 30)...)
+		long.Wait()
+		dt.Equal(t, "leases that ended", f.Stats().Expiries, 0)
+	})
+}
+
+func TestTimestampsDoNotFallWhenALongCommandIsPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		var long sync.WaitGroup
+		long.Go(func() { dt.WantCode(t, f.Try(many(300, someone)...), 0) })
+		time.Sleep(2 * time.Second)
+		f.Must(leased(web1))
+		seen := f.Get(web1).First("modifyTimestamp")
+		long.Wait()
+		dt.Equal(t, "people that a poll then finds", len(f.Find(people, schema.SingleLevel, "(modifyTimestamp>="+seen+")")), 300)
+	})
+}
+
+// whileStaging runs short once the first part of long is on its way, and returns what came of short.
+func whileStaging(t *testing.T, f *dt.Fixture, long []directory.Update, short func() error) (err error) {
+	t.Helper()
+	var client sync.WaitGroup
+	leadAlone(t, f).fate = func(batch *store.Batch, commit func() error) error {
+		if batch.IsPart && batch.State.Parts == 1 {
+			client.Go(func() { err = short() })
+		}
+		time.Sleep(time.Millisecond) // in which the client gets as far as it can
+		return commit()
+	}
+	f.Must(long...)
+	client.Wait()
+	return err
+}
+
+func TestWhatPassesALongCommandSharesItsQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(dt.Modify(web, "add "+limited, "add musterQuota: entries=30"))
+		long := many(30, func(i int) directory.Update { return leased(fmt.Sprintf("cn=i%d,%s", i, web)) })
+		dt.WantCode(t, whileStaging(t, f, long, func() error { return f.Try(leased(web1)) }), result.AdminLimitExceeded, "31 entries")
+	})
+}
+
+func TestTheSerialRisesForAViewThatPassedALongCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(leased(web1))
+		var serial uint32
+		dt.Check(t, whileStaging(t, f, append(many(30, someone), dt.Modify(web1, "add description: new")), func() error {
+			err := f.Try(dt.Add("cn=new,"+dt.Services, "musterView", "musterFilter: (description=new)"))
+			serial = f.Snapshot().Serial()
+			return err
+		}))
+		dt.Equal(t, "the serial rose with the view's first member", f.Snapshot().Serial() > serial, true)
 	})
 }
 

@@ -131,8 +131,13 @@ func (l *longCommand) take(short *transaction) (taken bool) {
 		t.Swap(c.before, c.after)
 		done = append(done, c)
 	}
-	if !l.isSettled { // the command's own consequences are still to come, and will rest on these
+	if !l.isSettled { // the command's own consequences and quotas are still to come, and will rest on these
 		return true
+	}
+	inBranch := *short
+	inBranch.batch = l.tx.batch
+	if inBranch.checkQuotas() != nil {
+		return false
 	}
 	var probe noRewrites
 	return rules.Propagate(t, netOf(short.changes), &probe) == nil && !probe.asked

@@ -76,8 +76,12 @@ func (tx *transaction) nextCSN() string {
 // stamp sets the operational attributes of a draft that is about to be stored.
 // Those that a new entry brings from a dump stay.
 func (tx *transaction) stamp(draft *schema.Draft, isNew bool) {
-	if second := tx.now.Unix(); second != tx.stamped {
-		tx.stamped, tx.timestamp = second, schema.FormatTime(tx.now)
+	at := tx.now
+	if !tx.clock.IsZero() && tx.clock.Before(at) { // or a client that polls by timestamp would miss the long command
+		at = tx.clock
+	}
+	if second := at.Unix(); second != tx.stamped {
+		tx.stamped, tx.timestamp = second, schema.FormatTime(at)
 	}
 	now, author := tx.timestamp, tx.author.DN().String()
 	set := func(name, value string) {

@@ -118,7 +118,7 @@ func (d *Directory) answer(commands []*command) {
 	for _, c := range commands {
 		switch {
 		case errors.Is(c.err, errLong):
-			d.longWaiting = append(d.longWaiting, c)
+			d.queueLong(c)
 		case errors.Is(c.err, errBlocked):
 			d.long.blocked = append(d.long.blocked, c)
 		default:

@@ -1,0 +1,105 @@
+package directory_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.com/muster/directory"
+	"example.com/muster/internal/consensus"
+	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/store"
+	"example.com/muster/result"
+)
+
+// scriptedLog is a cluster of one, so that a test can choose the very proposal that fails.
+type scriptedLog struct {
+	fixture *dt.Fixture
+	member  consensus.Member
+	index   uint64
+	// fate, if set, decides on each proposal. commit applies it.
+	fate func(batch *store.Batch, commit func() error) error
+}
+
+func (*scriptedLog) Enrolled() bool                  { return false }
+func (*scriptedLog) HasQuorum() bool                 { return true }
+func (*scriptedLog) IsCurrent() bool                 { return true }
+func (*scriptedLog) Confirm(uint64, time.Time) error { return nil }
+
+func (*scriptedLog) Forward(context.Context, *consensus.Request) (consensus.Reply, error) {
+	return consensus.Reply{}, consensus.ErrNotLeader
+}
+
+func (l *scriptedLog) Propose(_ uint64, effects []byte) error {
+	commit := func() error {
+		l.index++
+		return l.member.Apply(l.index, effects)
+	}
+	batch, err := store.DecodeBatch(l.fixture.Schema(), effects)
+	if err != nil {
+		return err
+	}
+	if l.fate == nil {
+		return commit()
+	}
+	return l.fate(batch, commit)
+}
+
+// leadAlone starts a fixture again as a leader.
+func leadAlone(t *testing.T, f *dt.Fixture) *scriptedLog {
+	t.Helper()
+	f.Stop()
+	d, err := directory.Open(f.Config)
+	dt.Check(t, err)
+	log := &scriptedLog{fixture: f}
+	f.Directory, log.member = d, d.Join(log)
+	dt.Check(t, d.Start(t.Context(), f.Startup))
+	log.member.Lead(1)
+	return log
+}
+
+func TestALongCommandInDoubtIsNotSaidToHaveChangedNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		log := leadAlone(t, f)
+		log.fate = func(batch *store.Batch, commit func() error) error {
+			if err := commit(); err != nil || !batch.Adopts {
+				return err
+			}
+			log.member.Lead(0)
+			return consensus.ErrInDoubt
+		}
+		dt.WantCode(t, f.Try(many(30, someone)...), result.Unavailable, "may or may not")
+		dt.Equal(t, "people", len(f.Subtree(people)), 31)
+	})
+}
+
+func TestALongCommandAdoptsNoPartOfOneThatFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(many(30, someone)...)
+		log, failures := leadAlone(t, f), 0
+		log.fate = func(batch *store.Batch, commit func() error) error {
+			if failures == 0 && batch.State.Parts == 2 || failures == 1 { // and the commit that would drop the first part
+				failures++
+				return consensus.ErrInDoubt
+			}
+			return commit()
+		}
+		describe := func(text string) []directory.Update {
+			return many(30, func(i int) directory.Update {
+				return dt.Modify(fmt.Sprintf("cn=p%d,%s", i, people), "replace description: "+text)
+			})
+		}
+		var first sync.WaitGroup
+		first.Go(func() { dt.WantCode(t, f.Try(describe("lost")...), result.Unavailable) })
+		time.Sleep(100 * time.Millisecond)
+		f.Must(describe("kept")...)
+		first.Wait()
+		f.Restart()
+		f.Want("cn=p0,"+people, "description: kept")
+	})
+}
