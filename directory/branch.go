@@ -1,6 +1,8 @@
 package directory
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"example.com/muster/internal/store"
@@ -20,12 +22,16 @@ func (b *batch) supersede(latest *Snapshot) {
 // comes, so that adopting them keeps nobody waiting.
 type branch struct {
 	*batch
+	// pending and records are the changes that it has yet to make, and leaving must go before the first.
+	pending []store.EntryEffect
+	records []store.Change
+	leaving []*tree.Node
 	// moving holds by ID the entries that have left with an ancestor, and have yet to arrive.
 	moving map[uint64]*tree.Node
 }
 
 func (m *member) newBranch(base *Snapshot) *branch {
-	return &branch{m.newBatch(base.tree.Branch(), base.state), map[uint64]*tree.Node{}}
+	return &branch{batch: m.newBatch(base.tree.Branch(), base.state), moving: map[uint64]*tree.Node{}}
 }
 
 func (m *member) takePart(base *Snapshot, part *store.Batch) error {
@@ -40,34 +46,49 @@ func (m *member) takePart(base *Snapshot, part *store.Batch) error {
 
 // adopt reads the parts from the store if this node has started, or stopped leading, among them.
 func (m *member) adopt(base *Snapshot) (*batch, error) {
-	if m.branch != nil {
-		return m.branch.batch, nil
+	b := m.branch
+	if b == nil {
+		b = m.newBranch(base)
+		if err := m.store.Parts(m.schema, b.take); err != nil {
+			return nil, err
+		}
 	}
-	b := m.newBranch(base)
-	return b.batch, m.store.Parts(m.schema, b.take)
+	return b.batch, b.work(math.MaxInt)
 }
 
-// take makes the changes in the order in which the leader did.
+// take does only the part's share of the work. A moved subtree leaves whole
+// before its root arrives, which is one more step for each of its changes.
 func (b *branch) take(part *store.Batch) error {
-	for i, effect := range part.Entries {
-		after, err := nodeOf(effect)
+	b.pending, b.records = append(b.pending, part.Entries...), append(b.records, part.Log...)
+	b.takeLeases(part)
+	return b.work(2 * len(part.Entries))
+}
+
+// work makes the changes in the order in which the leader did.
+func (b *branch) work(steps int) error {
+	for steps > 0 && len(b.pending) > 0 {
+		if last := len(b.leaving) - 1; last >= 0 {
+			node := b.leaving[last]
+			b.tree.Swap(node, nil)
+			b.moving[node.ID], b.leaving = node, b.leaving[:last]
+			steps--
+			continue
+		}
+		id := b.pending[0].ID
+		after, err := nodeOf(b.pending[0])
 		if err != nil {
 			return err
 		}
-		before := b.tree.ByID(effect.ID)
-		if before != nil && after != nil && before.DN.String() != after.DN.String() {
-			for _, node := range slices.Backward(slices.Collect(b.tree.Scan(before.DN, schema.WholeSubtree).All)) {
-				b.tree.Swap(node, nil)
-				b.moving[node.ID] = node
-			}
+		present := b.tree.ByID(id)
+		if present != nil && after != nil && present.DN.String() != after.DN.String() {
+			b.leaving = slices.Collect(b.tree.Scan(present.DN, schema.WholeSubtree).All)
+			continue
 		}
-		if moved := b.moving[effect.ID]; moved != nil {
-			before = moved
-			delete(b.moving, effect.ID)
-		}
-		b.tree.Swap(b.tree.ByID(effect.ID), after)
-		b.log = append(b.log, logged{part.Log[i], before, after})
+		b.tree.Swap(present, after)
+		b.log = append(b.log, logged{b.records[0], cmp.Or(b.moving[id], present), after})
+		delete(b.moving, id)
+		b.pending, b.records = b.pending[1:], b.records[1:]
+		steps--
 	}
-	b.takeLeases(part)
 	return nil
 }

@@ -3,6 +3,7 @@ package directory_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -75,6 +76,36 @@ func TestALongCommandInDoubtIsNotSaidToHaveChangedNothing(t *testing.T) {
 		dt.WantCode(t, f.Try(many(30, someone)...), result.Unavailable, "may or may not")
 		dt.Equal(t, "people", len(f.Subtree(people)), 31)
 	})
+}
+
+func TestAFollowerSpreadsARenameOverItsParts(t *testing.T) {
+	leader := dt.New(t, dt.Service(web))
+	leader.Must(many(50, func(i int) directory.Update { return leased(fmt.Sprintf("cn=i%d,%s", i, web)) })...)
+	leader.Restart()
+	follower := dt.Stopped(t)
+	dt.Check(t, os.CopyFS(follower.Config.Dir, os.DirFS(leader.Config.Dir)))
+	follower.Restart()
+	directory.MakeLongFrom(t, 20)
+	following := leadAlone(t, follower).member
+	following.Lead(0)
+	var batches [][]byte
+	leadAlone(t, leader).fate = func(batch *store.Batch, commit func() error) error {
+		batches = append(batches, batch.Encode())
+		return commit()
+	}
+	leader.Must(dt.Move(web, "cn=moved,"+dt.Services))
+
+	size := follower.Stats().Entries
+	for i, effects := range batches {
+		dt.Check(t, following.Apply(uint64(i+1), effects))
+		if now, exists := follower.BranchSize(); exists {
+			if now < size-10 {
+				t.Fatalf("part %d took %d entries out of the branch", i+1, size-now)
+			}
+			size = now
+		}
+	}
+	dt.Equal(t, "the follower's state", follower.Dump(), leader.Dump())
 }
 
 func TestALongCommandAdoptsNoPartOfOneThatFailed(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -71,6 +72,19 @@ func TestRegistrationsAndExpiryPassALongCommand(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The first part of the next would else have a follower file it all at one go.
+func TestALongCommandIsFiledWithoutDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := slowPeople(t)
+		f.Must(many(30, someone)...)
+		time.Sleep(time.Millisecond)
+		copied := t.TempDir()
+		dt.Check(t, os.CopyFS(copied, os.DirFS(f.Config.Dir)))
+		_, err := directory.Verify(copied, f.Startup.Rules)
+		dt.Check(t, err)
+	})
 }
 
 func TestALongCommandThatFailsLeavesOnlyWhatPassedIt(t *testing.T) {

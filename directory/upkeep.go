@@ -30,7 +30,7 @@ func (d *Directory) keepUp() (more bool) {
 	if d.upkeep.failed || d.store.Err() != nil {
 		return false
 	}
-	return d.tend(d.store.TrimIsDue(d.retention()))
+	return d.store.HasBacklog() || d.tend(d.store.TrimIsDue(d.retention()))
 }
 
 // trim returns how long to wait before the next.

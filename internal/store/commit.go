@@ -86,7 +86,7 @@ func (s *Store) Commit(batch *Batch) error {
 	s.backlog.writing.Lock()
 	defer s.backlog.writing.Unlock()
 	write := s.apply
-	if batch.IsPart || batch.Adopts || s.hasBacklog() {
+	if batch.IsPart || batch.Adopts || s.HasBacklog() {
 		write = s.stage
 	}
 	err := s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error { return write(tx, batch, tally) })

@@ -74,7 +74,7 @@ func (s *Store) noteLogged(size int) {
 
 // IndexIsDue reports whether Index may have work to do. A backlog comes first: the readers that file it change the counts.
 func (s *Store) IndexIsDue() bool {
-	return s.names != nil && !s.hasBacklog() && (!s.indexing.isKnown || s.indexing.changes >= segmentChanges || s.indexing.bytes >= segmentBytes)
+	return s.names != nil && !s.HasBacklog() && (!s.indexing.isKnown || s.indexing.changes >= segmentChanges || s.indexing.bytes >= segmentBytes)
 }
 
 // Index does a short step of indexing. Only the goroutine that writes may call it.

@@ -74,7 +74,7 @@ func withoutValues(entry string) string {
 
 // Scrub overwrites what a purge has left in the file's free pages, if there has been one.
 func (s *Store) Scrub() error {
-	if s.hasBacklog() || !s.counts.Unscrubbed {
+	if s.HasBacklog() || !s.counts.Unscrubbed {
 		return nil
 	}
 	// After another commit neither of the file's headers leads to the old records.

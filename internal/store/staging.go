@@ -31,7 +31,8 @@ type backlog struct {
 	stepping sync.Mutex
 }
 
-func (s *Store) hasBacklog() bool { return s.backlog.filed.Load() < s.backlog.queued.Load() }
+// HasBacklog reports whether there are commits to file, which Trim does first.
+func (s *Store) HasBacklog() bool { return s.backlog.filed.Load() < s.backlog.queued.Load() }
 
 func dropStaged(tx *bolt.Tx) error {
 	if err := tx.DeleteBucket(stagedBucket); !errors.Is(err, bolterrors.ErrBucketNotFound) {
@@ -68,7 +69,7 @@ func (s *Store) stage(tx *bolt.Tx, batch *Batch, tally *counts) error {
 func (s *Store) noteQueued(batch *Batch) {
 	if batch.Adopts {
 		s.backlog.queued.Add(uint64(s.state.Parts) + 1)
-	} else if s.hasBacklog() {
+	} else if s.HasBacklog() {
 		s.backlog.queued.Add(1)
 	}
 }
@@ -111,7 +112,7 @@ func (s *Store) WorkOff() (more bool, err error) {
 	defer s.backlog.stepping.Unlock()
 	s.backlog.writing.Lock()
 	defer s.backlog.writing.Unlock()
-	if !s.hasBacklog() {
+	if !s.HasBacklog() {
 		return false, nil
 	}
 	var filed uint64
@@ -122,7 +123,7 @@ func (s *Store) WorkOff() (more bool, err error) {
 	if err == nil {
 		s.backlog.filed.Add(filed)
 	}
-	return s.hasBacklog(), err
+	return s.HasBacklog(), err
 }
 
 func (s *Store) fileSome(tx *bolt.Tx, tally *counts) (filed uint64, err error) {
@@ -161,7 +162,7 @@ func (s *Store) decodeStaged(key, record []byte) (*Batch, error) {
 // unfiled returns by ID the payloads that the backlog has for the entries or the leases; nil for a removal.
 func (s *Store) unfiled(tx *bolt.Tx, name []byte) (map[uint64][]byte, error) {
 	payloads, staged := map[uint64][]byte{}, tx.Bucket(stagedBucket)
-	if staged == nil || !s.hasBacklog() {
+	if staged == nil || !s.HasBacklog() {
 		return payloads, nil
 	}
 	var room scratch

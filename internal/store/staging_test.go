@@ -118,7 +118,7 @@ func TestAStartNeedsNoRoomForTheBacklog(t *testing.T) {
 	if got := fmt.Sprint(heldIDs(t, crashed), len(leases), leases[5].TTL); got != "[1 4 5] 1 1m0s" {
 		t.Errorf("the entries, the number of leases and the last are %s", got)
 	}
-	if !crashed.hasBacklog() {
+	if !crashed.HasBacklog() {
 		t.Error("the start has written to the file")
 	}
 	check(t, crashed.catchUp())

@@ -231,7 +231,7 @@ func (s *Store) openFile(readOnly bool) (err error) {
 	if err := s.db.Load().View(s.readMeta); err != nil {
 		return err
 	}
-	if readOnly && s.hasBacklog() {
+	if readOnly && s.HasBacklog() {
 		return fmt.Errorf("%s is whole, but its server was killed just after a large write: start and stop it once", s.path)
 	}
 	if readOnly {

@@ -27,13 +27,13 @@ var errEnough = errors.New("enough changes were read")
 // TrimIsDue reports whether the log has so far outgrown its size that it should not wait for the next regular Trim.
 func (s *Store) TrimIsDue(keep Retention) bool {
 	const leastExcess = 64 << 10
-	return !s.hasBacklog() && s.counts.LogBytes > keep.Bytes+max(keep.Bytes/16, leastExcess)
+	return !s.HasBacklog() && s.counts.LogBytes > keep.Bytes+max(keep.Bytes/16, leastExcess)
 }
 
 // Trim drops some of the oldest revisions and versions, if they are beyond the
 // retention, and reports whether there may be more to drop.
 func (s *Store) Trim(keep Retention) (more bool, err error) {
-	if s.hasBacklog() {
+	if s.HasBacklog() {
 		_, err := s.WorkOff()
 		return true, err
 	}
