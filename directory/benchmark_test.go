@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"example.com/muster/directory"
 	dt "example.com/muster/internal/directorytest"
+	"example.com/muster/internal/testkit"
 	"example.com/muster/schema"
 )
 
@@ -88,7 +87,7 @@ func renewal(tb testing.TB, h hotPaths) request {
 }
 
 func TestHotPathsAllocateLittle(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if testkit.DetectsRaces() {
 		t.Skip("the race detector makes sync.Pool drop items")
 	}
 	h := newHotPaths(t)

@@ -1,10 +1,7 @@
 package directory_test
 
 import (
-	"context"
 	"fmt"
-	"runtime"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -195,22 +192,12 @@ func TestThousandsOfLeasesEndTogether(t *testing.T) {
 }
 
 func TestLeasesWaitForAQueueOfBindsAfterAStart(t *testing.T) {
-	const account = "uid=worker,ou=accounts," + dt.Suffix
-	f := dt.New(t, dt.Service(web), dt.Add(account, "musterAccount", "userPassword: right"))
+	f := dt.New(t, append(dt.Crowd(), dt.Service(web))...)
 	f.Must(leased(web1, "entryTtl: 2"))
 	f.Restart()
-	rush, endRush := context.WithCancel(t.Context())
-	var crowd sync.WaitGroup
-	for range 100 + runtime.GOMAXPROCS(0) {
-		crowd.Go(func() {
-			for rush.Err() == nil {
-				_, _ = f.Authenticate(rush, account, "not known yet")
-			}
-		})
-	}
+	endRush := dt.Rush(t.Context(), f.Directory)
 	time.Sleep(3500 * time.Millisecond) // past the lease's end, and the second allowed after it
 	dt.Equal(t, "exists during the rush", f.Exists(web1), true)
 	endRush()
-	crowd.Wait()
 	testkit.WaitFor(t, "the lease to end", func() bool { return !f.Exists(web1) })
 }

@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,7 +50,7 @@ var plainDir string
 
 // plainMuster builds the program as the packages do, so that they share a build cache.
 var plainMuster = sync.OnceValues(func() (path string, err error) {
-	if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if !testkit.DetectsRaces() {
 		return os.Executable()
 	}
 	if plainDir, err = os.MkdirTemp("", "muster"); err != nil {

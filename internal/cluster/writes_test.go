@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -194,19 +193,11 @@ func TestLeasesAndHoldsOutliveTheLeader(t *testing.T) {
 func TestLeasesWaitForBindsAtAFollower(t *testing.T) {
 	t.Parallel()
 	leader, followers := plan(t, 2).form().roles()
-	const account, dn = "uid=worker,ou=accounts," + dt.Suffix, "cn=a," + webDN
+	const dn = "cn=a," + webDN
 	via := followers[0]
-	via.write(dt.Service(webDN), leased("a", 60), dt.Add(account, "musterAccount", "userPassword: right"))
+	via.write(append(dt.Crowd(), dt.Service(webDN), leased("a", 60))...)
 	_, first := leader.Directory().LeaseOf(dn)
-	var binding sync.WaitGroup
-	defer binding.Wait()
-	rush, endRush := context.WithCancel(t.Context())
-	defer endRush()
-	binding.Go(func() {
-		for rush.Err() == nil {
-			_, _ = via.Directory().Authenticate(rush, account, "not known yet")
-		}
-	})
+	defer dt.Rush(t.Context(), via.Directory())()
 	testkit.WaitFor(t, "the leader to put off the lease's end", func() bool {
 		_, end := leader.Directory().LeaseOf(dn)
 		return end.After(first)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 )
@@ -39,4 +41,10 @@ func WaitFor(tb testing.TB, what string, condition func() bool) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// DetectsRaces reports whether the test was built with -race.
+func DetectsRaces() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
