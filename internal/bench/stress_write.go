@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -118,7 +117,15 @@ func (t *trial) importAndRename(admin *ldapConn, servers ...*server) error {
 	renaming := func() error {
 		return admin.do(request(ldapwire.Rename, text(namespace(0))+text("ou=renamed")+truth(true)))
 	}
-	return cmp.Or(t.whileRegistering(fmt.Sprint("an import of ", count), servers, importing), t.whileRegistering(fmt.Sprint("a rename of ", count/2), servers, renaming))
+	err := t.whileRegistering(fmt.Sprint("an import of ", count), servers, importing)
+	if err == nil {
+		err = t.whileRegistering(fmt.Sprint("a rename of ", count/2), servers, renaming)
+	}
+	flag, err := limitIn(err)
+	if flag != "" {
+		t.note("%s refuses an import of %d, or the rename of half", flag, count)
+	}
+	return err
 }
 
 func (t *trial) whileRegistering(what string, servers []*server, work func() error) error {
@@ -144,10 +151,7 @@ func (t *trial) whileRegistering(what string, servers []*server, work func() err
 	time.Sleep(took / 2) // while its backlog is filed
 	isOver.Store(true)
 	clients.Wait()
-	if err != nil && strings.Contains(err.Error(), "--max-") {
-		t.note("%s is refused after %.1f s: %v", what, took.Seconds(), err)
-		err = nil
-	} else if err == nil {
+	if err == nil {
 		t.note("%s: %.1f s; the slowest registration %s; a peak of %.0f MB", what, took.Seconds(), strings.Join(slowest, ", at a follower "), servers[0].peak())
 	}
 	return errors.Join(append(faults, err)...)
