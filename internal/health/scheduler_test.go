@@ -98,7 +98,8 @@ func TestLocalTroubleIsNoVerdict(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.set(1, probe.ErrNoVerdict)
 		w.put(1, pending, "", "tcp:// interval=1h")
-		w.after(5, 1, pending)
+		w.after(0, 1, pending) // the first probe is at once, before or after a count could begin
+		w.after(4, 1, pending)
 		w.set(1, nil)
 		w.after(1, 1, passing)
 		if got := w.Stats(); got != (Stats{Subjects: 1, Passed: 1, NoVerdict: 5}) {
