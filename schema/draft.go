@@ -45,19 +45,20 @@ func (s *Schema) Edit(e Entry) *Draft {
 
 // Entry returns the draft as it stands.
 func (d *Draft) Entry() Entry {
-	// The name goes into the same memory, which is then read and collected as one.
-	encoded, userEnd := append(append(make([]byte, 0, 2048), d.DN.key...), d.DN.text...), 0
-	keyEnd, nameEnd := len(d.DN.key), len(encoded)
-	for _, operational := range [...]bool{false, true} {
-		userEnd = len(encoded)
-		for i := range d.attributes {
-			if a := &d.attributes[i]; a.Type.operational == operational {
-				encoded = appendAttribute(encoded, a.String(), a.list()...)
-			}
+	encoded := append(append(make([]byte, 0, 2048), d.DN.key...), d.DN.text...)
+	nameEnd := len(encoded)
+	for i := range d.attributes {
+		if a := &d.attributes[i]; !a.Type.operational {
+			encoded = appendAttribute(encoded, a.String(), a.list()...)
 		}
 	}
-	all := string(encoded)
-	return Entry{DN: DN{all[keyEnd:nameEnd], all[:keyEnd]}, user: all[nameEnd:userEnd], operational: all[userEnd:]}
+	userSize := len(encoded) - nameEnd
+	for i := range d.attributes {
+		if a := &d.attributes[i]; a.Type.operational {
+			encoded = appendOperational(encoded, a.String(), a.list()...)
+		}
+	}
+	return entryIn(string(encoded), d.DN, userSize)
 }
 
 func (d *Draft) indexOf(name string) int {

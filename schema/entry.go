@@ -16,7 +16,7 @@ import (
 // so that sending or storing it is a copy.
 type Entry struct {
 	DN DN
-	// Each is a run of SEQUENCE { name, SET OF value }.
+	// Each is a run of SEQUENCE { name, SET OF value }. operational may also hold stamps.
 	user, operational string
 }
 
@@ -64,7 +64,19 @@ func (v Values) Contains(value string) bool {
 	return false
 }
 
+// single returns the value, if there is just one.
+func (v Values) single() (value string, isSingle bool) {
+	if v.encoded == "" {
+		return "", false
+	}
+	value, rest := ber.Cut(v.encoded)
+	return value, rest == ""
+}
+
 func cutAttribute(encoded string) (name string, values Values, rest string) {
+	if isStamp(encoded) {
+		return cutStamp(encoded)
+	}
 	attribute, rest := ber.Cut(encoded)
 	name, set := ber.Cut(attribute)
 	values.encoded, _ = ber.Cut(set)
@@ -75,6 +87,14 @@ func cutAttribute(encoded string) (name string, values Values, rest string) {
 // length where that differs.
 func find(encoded, name string) Values {
 	for encoded != "" {
+		if isStamp(encoded) {
+			stored, values, rest := cutStamp(encoded)
+			if len(stored) == len(name) && isSameName(stored, name) {
+				return values
+			}
+			encoded = rest
+			continue
+		}
 		var attribute string
 		if attribute, encoded = ber.Cut(encoded); int(attribute[1]) != len(name) && attribute[1] < 0x80 {
 			continue
@@ -240,7 +260,9 @@ func (v Values) rewrite(name string, rewrite func(name, value string) string) (v
 }
 
 // Equal reports whether the entries have the same bytes in the same order.
-func (e Entry) Equal(other Entry) bool { return e == other }
+func (e Entry) Equal(other Entry) bool {
+	return e.DN == other.DN && e.user == other.user && (e.operational == other.operational || spelt(e.operational) == spelt(other.operational))
+}
 
 // Without returns the part of e whose values other lacks, compared as bytes.
 func (e Entry) Without(other Entry) Entry {
@@ -317,22 +339,40 @@ func (e Entry) UserSize() int { return len(e.DN.text) + len(e.user) }
 
 // BERSize returns how much AppendBER appends.
 func (e Entry) BERSize() int {
-	return ber.Size(len(e.DN.text)) + ber.Size(len(e.user)+len(e.operational))
+	return ber.Size(len(e.DN.text)) + ber.Size(len(e.user)+speltSize(e.operational))
 }
 
 // AppendBER appends the content of a SearchResultEntry (RFC 4511 section
 // 4.5.2): the name, then the attributes.
 func (e Entry) AppendBER(dst []byte) []byte {
-	return append(append(e.AppendBERHead(dst), e.user...), e.operational...)
+	return appendSpelt(append(e.AppendBERHead(dst), e.user...), e.operational)
 }
 
 // AppendBERHead appends what AppendBER does before the parts that Encoded returns.
 func (e Entry) AppendBERHead(dst []byte) []byte {
-	return ber.AppendHeader(ber.AppendString(dst, ber.OctetString, e.DN.text), ber.Sequence, len(e.user)+len(e.operational))
+	return ber.AppendHeader(ber.AppendString(dst, ber.OctetString, e.DN.text), ber.Sequence, len(e.user)+speltSize(e.operational))
 }
 
-// Encoded returns the attributes as LDAP encodes them, without a copy.
-func (e Entry) Encoded() (user, operational string) { return e.user, e.operational }
+// Encoded returns the attributes as LDAP encodes them, without a copy of the user's.
+func (e Entry) Encoded() (user, operational string) { return e.user, spelt(e.operational) }
+
+// Compact returns the entry in the least memory, all of it its own.
+func (e Entry) Compact() Entry {
+	operational := appendStamped(make([]byte, 0, 512), e.operational)
+	var all strings.Builder
+	all.Grow(len(e.DN.key) + len(e.DN.text) + len(e.user) + len(operational))
+	all.WriteString(e.DN.key)
+	all.WriteString(e.DN.text)
+	all.WriteString(e.user)
+	all.Write(operational)
+	return entryIn(all.String(), e.DN, len(e.user))
+}
+
+// entryIn cuts up a name's key and text, and the attributes. In one piece they are read and collected as one.
+func entryIn(all string, dn DN, userSize int) Entry {
+	keyEnd, nameEnd := len(dn.key), len(dn.key)+len(dn.text)
+	return Entry{DN: DN{all[keyEnd:nameEnd], all[:keyEnd]}, user: all[nameEnd : nameEnd+userSize], operational: all[nameEnd+userSize:]}
+}
 
 // Interned returns the entry in the memory of an equal one, if it is large and there is one.
 func (e Entry) Interned() Entry {
@@ -373,8 +413,5 @@ func (s *Schema) DecodeEntry(encoded string) (Entry, error) {
 		return Entry{}, fault
 	}
 	dn, err := s.ParseDN(name)
-	if dn.text == name { // as it is for all that the server has stored
-		dn = DN{name, strings.Clone(dn.key)}
-	}
 	return Entry{DN: dn, user: all[:userLength], operational: all[userLength:]}, err
 }

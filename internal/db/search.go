@@ -188,7 +188,7 @@ func (c *Cursor) planInTurns(ctx context.Context) error {
 }
 
 // workOf counts a large entry as many.
-func workOf(node *tree.Node) int { return 1 + node.BERSize()>>14 }
+func workOf(node *tree.Node) int { return 1 + node.UserSize()>>14 }
 
 // Pause lets other scans go on, while nobody asks for the next entry. It is optional.
 func (c *Cursor) Pause() { c.scan.Pause() }

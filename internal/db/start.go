@@ -166,7 +166,7 @@ func readTree(st *store.Store, t *tree.Tree) error {
 func eachStored(st *store.Store, t *tree.Tree, visit func(*tree.Node)) error {
 	return st.Entries(func(id uint64, encoded string) error {
 		entry, err := t.Schema.DecodeEntry(encoded)
-		node := &tree.Node{Entry: entry, ID: id}
+		node := &tree.Node{Entry: entry.Compact(), ID: id}
 		if err == nil {
 			node.Flaw, err = tree.FlawAfter(encoded)
 		}

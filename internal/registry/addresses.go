@@ -19,10 +19,10 @@ type addresses struct {
 }
 
 func (a addresses) keys(i *Instance) (keys []string) {
-	if i == nil {
+	if i == nil || len(a.zones) == 0 {
 		return nil
 	}
-	for _, address := range i.Addresses {
+	for _, address := range i.Addresses() {
 		if slices.ContainsFunc(a.zones, func(zone netip.Prefix) bool { return zone.Contains(address) }) {
 			keys = append(keys, dnswire.ReversePath(address, address.BitLen())+" "+memberKey(i))
 		}

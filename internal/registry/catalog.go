@@ -21,10 +21,7 @@ const degree = 8
 // of a DNS name from the zone down, in lower case, each ending in a dot. The
 // service hbase.alice has the paths "alice.hbase." and "alice._tcp._hbase.".
 type Catalog struct {
-	// byKey holds every service by its DN's key.
-	byKey *btree.Map[string, *Service]
-	// byPath holds only those that anyone may read.
-	byPath             *btree.Map[string, *Service]
+	services           services
 	instances, serving int
 	views              views
 	addresses          addresses
@@ -67,22 +64,25 @@ func catalogOf(t *tree.Tree) *catalogIndex {
 
 // Counts returns the number of services, of instances, and of those that serve.
 func (c *Catalog) Counts() (services, instances, serving int) {
-	return c.byKey.Len(), c.instances, c.serving
+	return c.services.byID.Len(), c.instances, c.serving
 }
 
 // Find returns the service that has path, or the start of it, as one of its
 // own, and the rest of path.
-func (c *Catalog) Find(path string) (found *Service, rest string) { return findPrefix(c.byPath, path) }
+func (c *Catalog) Find(path string) (found *Service, rest string) {
+	id, rest := findPrefix(c.services.byPath, path)
+	return c.services.withID(id), rest
+}
 
 // Encloses reports whether path is the start of some service's or view's path.
 func (c *Catalog) Encloses(path string) bool {
-	return hasPrefix(c.byPath, path) || hasPrefix(c.views.byPath, path)
+	return hasPrefix(c.services.byPath, path) || hasPrefix(c.views.byPath, path)
 }
 
 // Services yields those that anyone may read, in the order of their DNs.
 func (c *Catalog) Services() iter.Seq[*Service] {
 	return func(yield func(*Service) bool) {
-		c.byKey.Scan(func(_ string, s *Service) bool { return !s.isPublic() || yield(s) })
+		c.services.within("")(func(s *Service) bool { return !s.isPublic() || yield(s) })
 	}
 }
 
@@ -92,25 +92,25 @@ func (c *Catalog) ServicesIn(path string, start float64) iter.Seq[*Service] {
 	return func(yield func(*Service) bool) {
 		prefix := path + "_" // the forms of RFC 2782
 		position := func(key string) int {
-			return sort.Search(c.byPath.Len(), func(i int) bool {
-				held, _, _ := c.byPath.GetAt(i)
+			return sort.Search(c.services.byPath.Len(), func(i int) bool {
+				held, _, _ := c.services.byPath.GetAt(i)
 				return held >= key
 			})
 		}
 		first := ""
 		if start > 0 {
 			from := position(prefix)
-			first, _, _ = c.byPath.GetAt(from + int(start*float64(position(prefix+"\xff")-from)))
+			first, _, _ = c.services.byPath.GetAt(from + int(start*float64(position(prefix+"\xff")-from)))
 		}
-		around(c.byPath, prefix, strings.TrimPrefix(first, prefix), yield)
+		around(c.services.byPath, prefix, strings.TrimPrefix(first, prefix), func(id uint64) bool { return yield(c.services.withID(id)) })
 	}
 }
 
 func (r rules) NewIndex() tree.Index {
 	return &catalogIndex{
 		Catalog: Catalog{
-			byKey: btree.NewMap[string, *Service](degree), byPath: btree.NewMap[string, *Service](degree),
-			views: newViews(), addresses: addresses{r.reverse, btree.NewMap[string, *Instance](degree)},
+			services: newServices(),
+			views:    newViews(), addresses: addresses{r.reverse, btree.NewMap[string, *Instance](degree)},
 			documents: newDocuments(r.zoneLength),
 		},
 		requirements: newRequirements(), subjects: newSubjects(), damping: newDamping(), editor: new(editor), values: r.values,
@@ -120,7 +120,7 @@ func (r rules) NewIndex() tree.Index {
 func (c *catalogIndex) Clone() tree.Index {
 	clone := *c
 	clone.editor, clone.places, clone.outdated = new(editor), tree.Fork(c.places), nil
-	clone.byKey, clone.byPath, clone.addresses.holders = tree.Fork(c.byKey), tree.Fork(c.byPath), tree.Fork(c.addresses.holders)
+	clone.services, clone.addresses.holders = c.services.clone(), tree.Fork(c.addresses.holders)
 	clone.views, clone.requirements, clone.subjects = c.views.clone(clone.editor), c.requirements.clone(), c.subjects.clone()
 	clone.damping, clone.tree = c.damping.clone(), nil
 	return &clone
@@ -144,19 +144,19 @@ func (c *catalogIndex) Publish() {
 
 func (c *catalogIndex) Supersede(latest tree.Index) {
 	other, _ := latest.(*catalogIndex)
-	c.outdated = other.byKey.Values()
+	c.outdated = other.services.byID.Values()
 }
 
 func (c *catalogIndex) serviceAt(dn schema.DN) *Service { return c.serviceByKey(dn.Key()) }
 
 func (c *catalogIndex) serviceByKey(key string) *Service {
-	found, _ := c.byKey.Get(key)
-	return found
+	id, _ := c.services.byKey.Get(key)
+	return c.services.withID(id)
 }
 
 // servicesAt returns the service with that key, or those in the namespace with it.
 func (c *catalogIndex) servicesAt(key string) []*Service {
-	return slices.Collect(withPrefix(c.byKey, key))
+	return slices.Collect(c.services.within(key))
 }
 
 func (c *catalogIndex) Update(t *tree.Tree, before, after *tree.Node) bool {
@@ -216,19 +216,7 @@ func (c *catalogIndex) replace(old, current *Service) {
 	if old != nil && old.editor != c.editor {
 		c.outdated = append(c.outdated, old)
 	}
-	if old.isPublic() && (!current.isPublic() || current.rfc2782Path != old.rfc2782Path) {
-		c.byPath.Delete(old.path)
-		c.byPath.Delete(old.rfc2782Path)
-	}
-	if current == nil {
-		c.byKey.Delete(old.key)
-		return
-	}
-	c.byKey.Set(current.key, current)
-	if current.isPublic() {
-		c.byPath.Set(current.path, current)
-		c.byPath.Set(current.rfc2782Path, current)
-	}
+	c.services.replace(old, current)
 }
 
 // editable returns a version of the service that no snapshot has yet. A batch
@@ -265,24 +253,20 @@ func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, before, node *
 	}
 	var current *Instance
 	if node != nil {
-		current = c.values.newInstance(t, node)
-		current.Service, current.rank = owner.Name, rankOf(owner.ranking, current, node)
+		current = c.values.newInstance(t, node, owner)
+		current.rank = rankOf(owner.ranking, current, node)
 		c.subjects.update(owner, current, node)
 		c.damping.update(node)
 	} else {
-		c.subjects.remove(old.id)
-		c.damping.remove(old.id)
+		c.subjects.remove(old.node.ID)
+		c.damping.remove(old.node.ID)
 	}
 	alike := old != nil && current != nil && current.answersLike(old)
-	if alike && current.rank == old.rank {
-		current = old
-	} else {
-		c.count(old, -1)
-		c.count(current, +1)
-		owner = c.editable(owner)
-		owner.swap(old, current)
-		c.updatePlaces(owner, old, current)
-	}
+	c.count(old, -1)
+	c.count(current, +1)
+	owner = c.editable(owner) // even if they are alike, or the old entry would stay in memory
+	owner.swap(old, current)
+	c.updatePlaces(owner, old, current)
 	public := current
 	if current == nil || current.closed || !owner.isPublic() {
 		public = nil

@@ -60,26 +60,26 @@ func (p *propagation) noteProvider(before, after *tree.Node, direct bool) {
 		return
 	}
 	if before != nil {
-		was = p.catalog.values.newInstance(p.tree, before)
+		was = p.catalog.values.newInstance(p.tree, before, nil)
 	}
 	if after != nil {
-		is = p.catalog.values.newInstance(p.tree, after)
+		is = p.catalog.values.newInstance(p.tree, after, nil)
 	}
 	stays := was.counts() && is.counts() && before.DN.Parent().Equal(after.DN.Parent()) &&
-		before.First(model.AttrIncarnation) == after.First(model.AttrIncarnation) && was.SameHost(is.Place)
-	if stays && was.Host == is.Host && slices.Equal(was.Addresses, is.Addresses) {
+		before.First(model.AttrIncarnation) == after.First(model.AttrIncarnation) && was.place().SameHost(is.place())
+	if stays && was.Host() == is.Host() && slices.Equal(was.Addresses(), is.Addresses()) {
 		return
 	}
 	if was.counts() {
 		sh := p.shiftOf(before.DN.Parent())
 		sh.gained--
 		sh.failed = sh.failed || direct
-		sh.reach(was.Place, !stays)
+		sh.reach(was.place(), !stays)
 	}
 	if is.counts() {
 		sh := p.shiftOf(after.DN.Parent())
 		sh.gained++
-		sh.reach(is.Place, false)
+		sh.reach(is.place(), false)
 	}
 }
 

@@ -34,7 +34,7 @@ func (c *Catalog) IsTagged(i *Instance, tag string) bool {
 	if model.IsLabel(tag) {
 		return slices.Contains(i.Tags, tag)
 	}
-	return slices.ContainsFunc(model.Public(c.tree.ByID(i.id).Entry).Values(model.AttrTag).Slice(), func(own string) bool { return strings.EqualFold(own, tag) })
+	return slices.ContainsFunc(model.Public(c.tree.ByID(i.node.ID).Entry).Values(model.AttrTag).Slice(), func(own string) bool { return strings.EqualFold(own, tag) })
 }
 
 // NodeAddresses returns those of what Consul's clients call a node, if anyone may read an instance on it.

@@ -137,7 +137,7 @@ func (rules) Release(t *tree.Tree, since time.Time, writer tree.Deriver) (next t
 		i, reason := s.anyInstance(nameOf(node.DN)), storedStanding(node).reason
 		for _, n := range needsOf[s] {
 			hold := reason.HoldOn(n.text)
-			if hold == 0 || !p.catalog.isMet(n, i.Place) {
+			if hold == 0 || !p.catalog.isMet(n, i.place()) {
 				continue
 			}
 			end := slices.MaxFunc([]time.Time{since, p.catalog.damping.flap(id, n.text).changed}, time.Time.Compare).Add(hold)

@@ -49,11 +49,11 @@ func (p *propagation) elect(s *Service) {
 	if s.Ranks() {
 		present, restarted := p.presentLeader(s, node)
 		leader := choose(s, present)
-		if leader == nil && s.leader == "" || leader != nil && present != nil && leader.id == present.id && !restarted {
+		if leader == nil && s.leader == "" || leader != nil && present != nil && leader.node.ID == present.node.ID && !restarted {
 			return
 		}
 		if leader != nil {
-			name = p.tree.ByID(leader.id).DN.RDN()[0].Values[0]
+			name = p.tree.ByID(leader.node.ID).DN.RDN()[0].Values[0]
 		}
 		epoch = strconv.FormatUint(p.writer.NextEpoch(s.epoch), 10)
 	}
@@ -69,7 +69,7 @@ func (p *propagation) presentLeader(s *Service, serviceNode *tree.Node) (present
 	if present = s.anyInstance(s.leader); present == nil {
 		return nil, false
 	}
-	node := p.tree.ByID(present.id)
+	node := p.tree.ByID(present.node.ID)
 	was, serviceWas := p.original(node), p.original(serviceNode)
 	if was == nil || serviceWas == nil || !was.DN.Parent().Equal(serviceWas.DN) || nameOf(was.DN) != s.leader {
 		return nil, false

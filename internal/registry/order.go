@@ -15,7 +15,7 @@ func (c *catalogIndex) dependents(provider *Service) iter.Seq[*Service] {
 	return func(yield func(*Service) bool) {
 		for r := range c.requirements.covering(provider.Name) {
 			namesItself := r.carrier == provider.key && r.asService == provider.key
-			for dependent := range withPrefix(c.byKey, r.carrier) {
+			for dependent := range c.services.within(r.carrier) {
 				if (namesItself || r.joins(dependent, provider)) && !yield(dependent) {
 					return
 				}

@@ -30,10 +30,10 @@ func (s *Service) placeKey() string { return string(binary.BigEndian.AppendUint6
 
 func placeKeys(owner *Service, i *Instance) (keys []string) {
 	sort, own := byBareAddress, owner.placeKey()+i.Name
-	if i.Host != "" {
-		sort, keys = byNamedAddress, append(keys, hostPrefix(i.Host)+own)
+	if host := i.Host(); host != "" {
+		sort, keys = byNamedAddress, append(keys, hostPrefix(host)+own)
 	}
-	for _, address := range i.Addresses {
+	for _, address := range i.Addresses() {
 		keys = append(keys, sort+address.String()+" "+own)
 	}
 	return keys
@@ -55,7 +55,7 @@ func placePrefixes(place model.Place) (prefixes []string) {
 
 func (c *catalogIndex) indexPlaces() {
 	c.places = btree.NewMap[string, *Instance](degree)
-	for s := range withPrefix(c.byKey, "") {
+	for s := range c.services.within("") {
 		for i := range withPrefix(s.instances, "") {
 			c.updatePlaces(s, nil, i)
 		}
@@ -81,10 +81,10 @@ func (c *catalogIndex) neighbours(s *Service, place model.Place) iter.Seq[*Insta
 		seen := map[uint64]bool{}
 		for _, prefix := range placePrefixes(place) {
 			for i := range withPrefix(c.places, prefix+s.placeKey()) {
-				if !seen[i.id] && !yield(i) {
+				if !seen[i.node.ID] && !yield(i) {
 					return
 				}
-				seen[i.id] = true
+				seen[i.node.ID] = true
 			}
 		}
 	}

@@ -58,7 +58,7 @@ func (p *Pool) count(i *Instance, step int) {
 	} else if i.Standby {
 		p.standby += step
 	}
-	if len(i.Addresses) == 0 {
+	if i.Bare {
 		p.bareHosts += step
 	}
 	for _, endpoint := range i.Endpoints {

@@ -144,7 +144,7 @@ func (p *propagation) wakeDependents() {
 			}
 			sameHost = sameHost || r.SameHost
 			if provider == nil || sh.reshaped || !r.SameHost && (provider.serving >= r.Min) != (provider.serving-sh.gained >= r.Min) {
-				for dependent := range withPrefix(p.catalog.byKey, r.carrier) {
+				for dependent := range p.catalog.services.within(r.carrier) {
 					if dependent.key != key {
 						p.agendaOf(dependent.key).all = true
 					}
@@ -170,7 +170,7 @@ func (p *propagation) wakeNeighbours(provider *Service, sh *shift) {
 				for i := range withPrefix(p.catalog.places, prefix+dependent.placeKey()) {
 					p.agendaOf(dependent.key).names[i.Name] = true
 					if departed {
-						p.replaced[i.id] = append(p.replaced[i.id], r.text)
+						p.replaced[i.node.ID] = append(p.replaced[i.node.ID], r.text)
 					}
 				}
 			}
@@ -194,7 +194,7 @@ func (p *propagation) workOff(key string) {
 		if i == nil {
 			continue
 		}
-		node := p.tree.ByID(i.id)
+		node := p.tree.ByID(i.node.ID)
 		if current, isStored := p.reassess(s, needs, node, todo.reprobe); !isStored {
 			draft := p.tree.Schema.Edit(node.Entry)
 			current.write(draft)
@@ -210,7 +210,9 @@ func (p *propagation) reassess(s *Service, needs []need, node *tree.Node, reprob
 		return standing{}, true
 	}
 	a := assessment{owner: s, needs: needs, name: nameOf(node.DN), entry: node, original: p.original(node), replaced: p.replaced[node.ID]}
-	a.place = s.anyInstance(a.name).Place
+	if len(needs) > 0 {
+		a.place = s.anyInstance(a.name).place()
+	}
 	if len(p.catalog.disabledHosts) > 0 {
 		a.hosts = model.HostsOf(node.Entry)
 	}

@@ -9,7 +9,7 @@ import (
 
 // indexed is what the catalog keeps under keys whose prefixes mean something.
 type indexed interface {
-	*Service | *View | *Instance | *Document | requirement | int
+	uint64 | *View | *Instance | *Document | requirement | int
 }
 
 // withPrefix yields the values whose keys start with prefix.

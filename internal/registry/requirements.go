@@ -125,7 +125,7 @@ func (c *catalogIndex) resolve(dependent *Service, r requirement) need {
 	// A target without services is missing, unless the dependent is all there is to it.
 	n := need{requirement: r, possible: r.Covers(dependent.Name)}
 	for _, key := range [...]string{r.asService, r.asNamespace} {
-		for provider := range withPrefix(c.byKey, key) {
+		for provider := range c.services.within(key) {
 			if !r.joins(dependent, provider) {
 				continue
 			}

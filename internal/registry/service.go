@@ -15,7 +15,7 @@ import (
 
 // Service is one version of a service with its instances. Do not change it.
 type Service struct {
-	settings
+	*settings
 	members
 }
 
@@ -50,7 +50,7 @@ type settings struct {
 // members is the part of a Service that comes from its instances.
 type members struct {
 	Pool
-	// tagged holds by "TAG NAME" those that anyone may read; nil until one has a tag.
+	// tagged holds by "TAG NAME" those that anyone may read. It is nil while they and their tags are few enough to go through.
 	tagged *btree.Map[string, *Instance]
 	// candidates holds by rank those that could lead; nil if the service does not rank.
 	candidates *btree.Map[string, *Instance]
@@ -77,9 +77,9 @@ func newService(t *tree.Tree, node *tree.Node, old *Service, by *editor) *Servic
 	return s
 }
 
-func readSettings(t *tree.Tree, node *tree.Node) settings {
+func readSettings(t *tree.Tree, node *tree.Node) *settings {
 	read, public := model.ReadService(node.Entry, t.Services), model.Public(node.Entry)
-	s := settings{
+	s := &settings{
 		Name: read.Name, Meta: public.Values(model.AttrMeta).Slice(), TTL: read.TTL,
 		Protocol: read.Protocol, GRPCConfig: grpcChoices(public.First(model.AttrGRPCConfig)),
 		id: node.ID, key: node.DN.Key(), path: pathOf(t, node.DN), rfc2782Path: rfc2782PathOf(t, node.DN, read.Protocol),
@@ -129,16 +129,28 @@ func (s *Service) swap(old, current *Instance) {
 		s.index(old, func(index *btree.Map[string, *Instance], key string) { index.Delete(key) })
 	}
 	if current != nil {
-		if s.tagged == nil && len(current.Tags) > 0 {
-			s.tagged = btree.NewMap[string, *Instance](degree)
-		}
 		s.index(current, func(index *btree.Map[string, *Instance], key string) { index.Set(key, current) })
+		if s.tagged == nil && max(s.Len(), len(current.Tags)) > few {
+			s.indexTags()
+		}
+	}
+}
+
+// few is how many instances, each with as many tags, need no index of those.
+const few = 32
+
+func (s *Service) indexTags() {
+	s.tagged = btree.NewMap[string, *Instance](degree)
+	for i := range s.Instances(0) {
+		for _, tag := range i.Tags {
+			s.tagged.Set(tag+" "+i.Name, i)
+		}
 	}
 }
 
 // index visits each key that an instance has in the service's own indexes.
 func (s *Service) index(i *Instance, visit func(index *btree.Map[string, *Instance], key string)) {
-	if !i.closed {
+	if s.tagged != nil && !i.closed {
 		for _, tag := range i.Tags {
 			visit(s.tagged, tag+" "+i.Name)
 		}
@@ -165,18 +177,27 @@ func (s *Service) anyInstance(name string) *Instance {
 // Tagged is like Instances, for those that have the lower-case tag.
 func (s *Service) Tagged(tag string, start int) iter.Seq[*Instance] {
 	return func(yield func(*Instance) bool) {
-		first, _, _ := s.instances.GetAt(start)
-		if s.tagged != nil {
-			around(s.tagged, tag+" ", first, yield)
+		if s.tagged == nil {
+			s.Instances(start)(func(i *Instance) bool { return !slices.Contains(i.Tags, tag) || yield(i) })
+			return
 		}
+		first, _, _ := s.instances.GetAt(start)
+		around(s.tagged, tag+" ", first, yield)
 	}
 }
 
 // HasTag reports whether any instance, serving or not, has the tag; or, if that
 // is empty, any tag.
-func (s *Service) HasTag(tag string) bool {
-	if s.tagged == nil || tag == "" {
-		return s.tagged != nil && s.tagged.Len() > 0
+func (s *Service) HasTag(tag string) (found bool) {
+	switch {
+	case s.tagged == nil:
+		s.instances.Scan(func(_ string, i *Instance) bool {
+			found = !i.closed && (slices.Contains(i.Tags, tag) || tag == "" && len(i.Tags) > 0)
+			return !found
+		})
+		return found
+	case tag == "":
+		return s.tagged.Len() > 0
 	}
 	return hasPrefix(s.tagged, tag+" ")
 }

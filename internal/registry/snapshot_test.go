@@ -17,7 +17,7 @@ func describeCatalog(catalog *registry.Catalog) string {
 	for s := range catalog.Services() {
 		fmt.Fprintln(&text, s.Name, s.TTL, s.Len(), s.Serves(), s.HasEndpoint("tcp", "e"))
 		for i := range s.Instances(0) {
-			fmt.Fprintln(&text, " ", i.Name, i.Host, i.Serving, i.Tags, i.Endpoints)
+			fmt.Fprintln(&text, " ", i.Name, i.Host(), i.Serving, i.Tags, i.Endpoints)
 		}
 		for i := range s.Tagged("t", 0) {
 			fmt.Fprintln(&text, "  tagged", i.Name)
@@ -26,7 +26,7 @@ func describeCatalog(catalog *registry.Catalog) string {
 	for view := range catalog.Views() {
 		path, _ := view.Paths()
 		for i := range view.Instances(0) {
-			fmt.Fprintln(&text, path, i.Name, i.Service, i.Host, i.Serving, i.Tags)
+			fmt.Fprintln(&text, path, i.Name, i.Service, i.Host(), i.Serving, i.Tags)
 		}
 	}
 	return text.String() + fmt.Sprint(catalog.Counts())

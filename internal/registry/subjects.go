@@ -24,15 +24,15 @@ func (s subjects) clone() subjects { return subjects{tree.Fork(s.byID), s.versio
 func (s *subjects) update(owner *Service, i *Instance, node *tree.Node) {
 	health := model.Health(node.First(model.AttrHealth))
 	if health == "" {
-		s.remove(i.id)
+		s.remove(i.node.ID)
 		return
 	}
 	subject := &model.Subject{
-		ID: i.id, DN: node.DN, Incarnation: node.First(model.AttrIncarnation), Place: i.Place, Port: i.Port,
+		ID: i.node.ID, DN: node.DN, Incarnation: node.First(model.AttrIncarnation), Place: i.place(), Port: i.Port,
 		Checks: slices.Concat(owner.checks, node.Values(model.AttrCheck).Slice()), Health: health,
 	}
-	if old, found := s.byID.Get(i.id); !found || old.Health != health || !old.IsProbedLike(subject) {
-		s.byID.Set(i.id, subject)
+	if old, found := s.byID.Get(i.node.ID); !found || old.Health != health || !old.IsProbedLike(subject) {
+		s.byID.Set(i.node.ID, subject)
 		s.version++
 	}
 }

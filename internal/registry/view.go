@@ -169,7 +169,7 @@ func (c *catalogIndex) fillViews(t *tree.Tree) {
 	for parent, filters := range byParent {
 		// A search is cheaper while the equality index narrows it down.
 		budget := 0
-		for s := range withPrefix(c.byKey, parent) {
+		for s := range c.services.within(parent) {
 			budget += s.Len()
 		}
 		for len(filters) > 0 && len(filters)*searchCost < budget {
@@ -209,7 +209,7 @@ func (c *catalogIndex) fillBySearch(t *tree.Tree, f *viewFilter) (visited int) {
 		if !owner.isPublic() {
 			continue
 		}
-		if i := owner.Instance(nameOf(node.DN)); i != nil && i.id == node.ID {
+		if i := owner.Instance(nameOf(node.DN)); i != nil && i.node.ID == node.ID {
 			c.setMember(f, memberKey(i), i)
 		}
 	}
@@ -224,13 +224,13 @@ func (c *catalogIndex) fillTogether(t *tree.Tree, parent string, filters []*view
 	for _, f := range filters {
 		index.file(f, +1)
 	}
-	for s := range withPrefix(c.byKey, parent) {
+	for s := range c.services.within(parent) {
 		if !s.isPublic() {
 			continue
 		}
 		for i := range s.Instances(0) {
 			key := memberKey(i)
-			for _, f := range index.matching(t.Schema, t.ByID(i.id)) {
+			for _, f := range index.matching(t.Schema, t.ByID(i.node.ID)) {
 				c.setMember(f, key, i)
 			}
 		}

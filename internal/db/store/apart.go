@@ -67,32 +67,3 @@ func deleteRecord(bucket *bolt.Bucket, key []byte) error {
 	}
 	return bucket.DeleteBucket(key)
 }
-
-// records is a cursor that also finds those that are stored apart.
-type records struct{ cursor *bolt.Cursor }
-
-func recordsIn(tx *bolt.Tx, name []byte) records { return records{tx.Bucket(name).Cursor()} }
-
-func (r records) resolve(key, value []byte) (_, record []byte) {
-	if key != nil && value == nil {
-		if own := r.cursor.Bucket().Bucket(key); own != nil {
-			return key, own.Get(apartKey)
-		}
-	}
-	return key, value
-}
-
-func (r records) First() (key, record []byte)           { return r.resolve(r.cursor.First()) }
-func (r records) Last() (key, record []byte)            { return r.resolve(r.cursor.Last()) }
-func (r records) Next() (key, record []byte)            { return r.resolve(r.cursor.Next()) }
-func (r records) Prev() (key, record []byte)            { return r.resolve(r.cursor.Prev()) }
-func (r records) Seek(from []byte) (key, record []byte) { return r.resolve(r.cursor.Seek(from)) }
-
-func (r records) each(visit func(key, record []byte) error) error {
-	for key, record := r.First(); key != nil; key, record = r.Next() {
-		if err := visit(key, record); err != nil {
-			return err
-		}
-	}
-	return nil
-}

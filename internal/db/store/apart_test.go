@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	bolt "go.etcd.io/bbolt"
-
 	"example.com/muster/schema"
 )
 
@@ -24,7 +22,7 @@ func TestLargeValuesKeepTheFileNearItsContent(t *testing.T) {
 		}))
 		trim(t, s, Retention{Changes: math.MaxInt64, Bytes: limit * 3 / 4, VersionBytes: limit / 4})
 	}
-	check(t, s.view(func(tx *bolt.Tx) error { // the file itself is longer, as it grows in steps
+	check(t, s.view(func(tx reading) error { // the file itself is longer, as it grows in steps
 		if content := int64(limit + documents*size); tx.Size() > content*3/2 {
 			t.Errorf("the pages take %d bytes for %d", tx.Size(), content)
 		}

@@ -30,8 +30,11 @@ type Capture struct {
 
 // Capture fixes the present state. Only the goroutine that writes may call it.
 func (s *Store) Capture() (*Capture, error) {
+	if err := s.endLap(); err != nil {
+		return nil, err
+	}
 	c := &Capture{store: s, taken: time.Now(), revision: s.state.Revision}
-	err := s.view(func(tx *bolt.Tx) error {
+	err := s.view(func(tx reading) error {
 		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
 			if mayHoldApart(name) || isOneOf(name, floorsBucket, indexBucket, renamesBucket) {
 				return nil
@@ -97,7 +100,7 @@ func (c *Capture) writeRecords(ctx context.Context, out io.Writer, entries []Ent
 			return context.Cause(ctx)
 		}
 		key := numberKey(effect.ID)
-		value = seal(key, append(effect.Entry.AppendBER(value[:0]), effect.Flaw...))
+		value = seal(key, effect.appendTo(value[:0]))
 		encoded = rawRecord{entriesBucket, key, value}.appendTo(encoded[:0])
 		if _, err := out.Write(encoded); err != nil {
 			return err
@@ -117,11 +120,11 @@ func (c *Capture) copyBucket(ctx context.Context, out io.Writer, name, end []byt
 	var from, step []byte
 	for ctx.Err() == nil {
 		step = step[:0]
-		err := c.store.view(func(tx *bolt.Tx) error {
+		err := c.store.view(func(tx reading) error {
 			if tx.Bucket(name) == nil {
 				return nil
 			}
-			cursor := recordsIn(tx, name)
+			cursor := tx.records(name)
 			key, value := cursor.Seek(from)
 			for ; key != nil && (end == nil || bytes.Compare(key, end) < 0) && len(step) < backupStep; key, value = cursor.Next() {
 				if _, err := unseal(key, value); err != nil {

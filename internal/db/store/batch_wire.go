@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,32 +30,39 @@ func (b *Batch) format() int {
 	return 2
 }
 
-// Encode returns the batch as the cluster's log carries it.
-func (b *Batch) Encode() []byte {
-	header, _ := json.Marshal(batchHeader{b.format(), b.Base, b.State, b.Settings, b.Purge, b.IsPart, b.Adopts}) // nothing in it can fail
-	size := len(header) + 64*len(b.Leases)
-	for i, change := range b.Log {
-		size += change.maxSize()
-		if b.Entries[i].Entry != nil {
-			size += b.Entries[i].Entry.BERSize()
-		}
+// maxSize is ample for the encoded batch, unless it has Settings or a Purge.
+func (b *Batch) maxSize() int {
+	size := 1024 + 64*len(b.Leases)
+	for position := range b.State.Replica.All {
+		size += 512 + len(position.Cookie) + len(position.Dropped) + 2*len(position.Above)
 	}
-	out := ber.AppendString(make([]byte, 0, size), ber.OctetString, string(header))
+	for i := range b.Log {
+		size += b.Log[i].maxSize() + b.Entries[i].size() + 64
+	}
+	return size
+}
+
+// Encode returns the batch as the cluster's log and the journal carry it.
+func (b *Batch) Encode() []byte { return b.appendTo(make([]byte, 0, b.maxSize())) }
+
+func (b *Batch) appendTo(out []byte) []byte {
+	header, _ := json.Marshal(batchHeader{b.format(), b.Base, b.State, b.Settings, b.Purge, b.IsPart, b.Adopts}) // nothing in it can fail
+	out = append(ber.AppendHeader(out, ber.OctetString, len(header)), header...)
 	out = ber.AppendInt(out, ber.Integer, int64(len(b.Leases)))
 	for _, effect := range b.Leases {
 		out = ber.AppendString(ber.AppendInt(out, ber.Integer, int64(effect.ID)), ber.OctetString, string(effect.encode()))
 	}
-	var record []byte
-	for i, change := range b.Log {
-		effect, key := b.Entries[i], change.key()
+	for i := range b.Log {
+		effect, key := &b.Entries[i], b.Log[i].key()
 		out = ber.AppendBool(ber.AppendInt(out, ber.Integer, int64(effect.ID)), ber.Boolean, effect.IsNew)
-		record = record[:0]
-		if effect.Entry != nil {
-			record = append(effect.Entry.AppendBER(record), effect.Flaw...)
-		}
-		out = append(ber.AppendHeader(out, ber.OctetString, len(record)), record...)
-		record = seal(key, change.appendTo(record[:0]))
-		out = append(append(ber.AppendHeader(out, ber.OctetString, len(key)+len(record)), key...), record...)
+		out = effect.appendTo(ber.AppendHeader(out, ber.OctetString, effect.size()))
+
+		var mark int
+		out, mark = ber.Begin(out, ber.OctetString)
+		out = append(out, key...)
+		start := len(out)
+		out = b.Log[i].appendTo(out)
+		out = ber.End(binary.BigEndian.AppendUint32(out, checksum(key, out[start:])), mark)
 	}
 	return out
 }
@@ -70,12 +78,12 @@ func DecodeBatch(s *schema.Schema, encoded []byte) (*Batch, error) {
 		if effect.stored == "" {
 			continue
 		}
-		stored := strings.Clone(effect.stored) // since an entry would keep the whole batch in memory
-		entry, err := s.DecodeEntry(stored)
+		entry, err := s.DecodeEntry(effect.stored)
 		if err != nil {
 			return nil, err
 		}
-		effect.Entry, effect.Flaw, effect.stored = &entry, stored[entry.BERSize():], ""
+		// Copies, or an entry would keep the whole batch in memory.
+		effect.Entry, effect.Flaw, effect.stored = new(entry.Compact()), strings.Clone(effect.stored[entry.BERSize():]), ""
 	}
 	return b, nil
 }

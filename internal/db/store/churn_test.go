@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // The file's own length grows in large steps, so this measures the pages in use.
@@ -48,7 +46,7 @@ func TestTrimmingBoundsTheFileUnderChurn(t *testing.T) {
 		}
 		check(t, s.Commit(batch))
 		trim(t, s, Retention{Changes: 300, Bytes: math.MaxInt64, VersionBytes: math.MaxInt64})
-		check(t, s.view(func(tx *bolt.Tx) error {
+		check(t, s.view(func(tx reading) error {
 			size = tx.Size()
 			return nil
 		}))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -47,7 +48,13 @@ func (s *Store) Replace(ctx context.Context, backup io.Reader) error {
 	if err := s.catchUp(); err != nil { // so that no reader writes to either file
 		return err
 	}
-	next := &Store{path: s.path, failed: make(chan struct{})}
+	if err := s.endLap(); err != nil {
+		return err
+	}
+	if err := s.journal.remove(); err != nil { // it may hold values that have since been purged
+		return err
+	}
+	next := storeIn(filepath.Dir(s.path), s.lock)
 	if err := os.Rename(draft, s.path); err != nil {
 		return err
 	}

@@ -45,15 +45,26 @@ type EntryEffect struct {
 	stored string
 }
 
+func (e *EntryEffect) size() int {
+	if e.Entry == nil {
+		return len(e.stored)
+	}
+	return e.Entry.BERSize() + len(e.Flaw)
+}
+
+func (e *EntryEffect) appendTo(dst []byte) []byte {
+	if e.Entry == nil {
+		return append(dst, e.stored...)
+	}
+	return append(e.Entry.AppendBER(dst), e.Flaw...)
+}
+
 // payload returns nil for a removal.
 func (e *EntryEffect) payload(room *scratch) []byte {
-	switch {
-	case e.stored != "":
-		return append(room.take(len(e.stored)), e.stored...)
-	case e.Entry == nil:
+	if e.size() == 0 {
 		return nil
 	}
-	return append(e.Entry.AppendBER(room.take(e.Entry.BERSize()+len(e.Flaw))), e.Flaw...)
+	return e.appendTo(room.take(e.size()))
 }
 
 // LeaseEffect stores an entry's lease, or removes it if Lease is zero.
@@ -74,6 +85,7 @@ func (e LeaseEffect) payload() []byte {
 var ErrStale = errors.New("the batch is based on a stale revision")
 
 // Commit makes the whole batch durable, or none of it. If it closes Failed, nobody knows which.
+// The store may keep the batch, which must not change afterwards.
 func (s *Store) Commit(batch *Batch) error {
 	if batch.Base != s.state.Revision {
 		return ErrStale
@@ -85,12 +97,7 @@ func (s *Store) Commit(batch *Batch) error {
 	}
 	s.backlog.writing.Lock()
 	defer s.backlog.writing.Unlock()
-	write := s.apply
-	if batch.IsPart || batch.Adopts || s.HasBacklog() {
-		write = s.stage
-	}
-	err := s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error { return write(tx, batch, tally) })
-	if err != nil {
+	if err := s.write(batch); err != nil {
 		return err
 	}
 	s.noteQueued(batch)
@@ -104,12 +111,26 @@ func (s *Store) Commit(batch *Batch) error {
 	return nil
 }
 
+func (s *Store) write(batch *Batch) error {
+	if s.fitsJournal(batch) {
+		if done, err := s.appendToJournal(batch); done || err != nil {
+			return err
+		}
+	}
+	write := s.apply
+	if batch.IsPart || batch.Adopts || s.HasBacklog() {
+		write = s.stage
+	}
+	return s.checkpoint(s.nextSalt(), func(tx *bolt.Tx, tally *counts) error { return write(tx, batch, tally) })
+}
+
 // update runs a transaction that keeps the counts in step.
 func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) (err error) {
 	if err := s.Err(); err != nil {
 		return err
 	}
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
+	s.scratch.reset()
 	tally, reachedFile := s.counts, false
 	err = db.Update(func(tx *bolt.Tx) error {
 		if err := write(tx, &tally); err != nil {
@@ -156,7 +177,6 @@ func putOrDelete(bucket *bolt.Bucket, key, payload []byte) error {
 }
 
 func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
-	s.scratch.reset()
 	if s.state.Parts > 0 && batch.State.Parts == 0 {
 		if err := dropStaged(tx); err != nil {
 			return err
@@ -239,8 +259,6 @@ func (s *Store) Create(first *Batch) error {
 }
 
 func (s *Store) fill(db *bolt.DB, first *Batch) error {
-	s.scratch.block = make([]byte, 0, fillingScratchSize)
-	defer func() { s.scratch.block = nil }()
 	err := s.update(db, func(tx *bolt.Tx, tally *counts) error {
 		for _, name := range allBuckets {
 			if _, err := tx.CreateBucket(name); err != nil {

@@ -49,14 +49,20 @@ func foundNoRoom(err error) bool {
 // RewriteHeaders puts the headers of a bbolt file on the disk as they are read. After a failed
 // sync the newer may be only in the kernel's cache, and commits that followed it would overwrite
 // pages that the one on the disk needs. Nothing may be writing to the file.
-func RewriteHeaders(path string) error {
+func RewriteHeaders(path string) error { return rewrite(path, 2*int64(os.Getpagesize()), nil) }
+
+// rewrite stores again the first bytes of a file, after edit has had them unless that is nil.
+func rewrite(path string, size int64, edit func([]byte)) error {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	headers, err := io.ReadAll(io.LimitReader(file, 2*int64(os.Getpagesize())))
+	content, err := io.ReadAll(io.LimitReader(file, size))
+	if edit != nil {
+		edit(content)
+	}
 	if err == nil {
-		_, err = file.WriteAt(headers, 0)
+		_, err = file.WriteAt(content, 0)
 	}
 	if err == nil {
 		err = file.Sync()

@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	bolt "go.etcd.io/bbolt"
-
 	"example.com/muster/internal/testkit"
 	"example.com/muster/schema"
 )
@@ -113,7 +111,7 @@ func newTightStore(t *testing.T, dir string) *Store {
 	check(t, err)
 	check(t, s.Create(&Batch{Settings: &Settings{}}))
 	s.db.Load().AllocSize = 0
-	check(t, s.view(func(tx *bolt.Tx) error { return os.Truncate(s.path, tx.Size()) }))
+	check(t, s.view(func(tx reading) error { return os.Truncate(s.path, tx.Size()) }))
 	return s
 }
 

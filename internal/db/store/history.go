@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // historyChunk is about how many bytes one read of the history looks at, so
@@ -15,8 +13,8 @@ const historyChunk = 256 << 10
 
 // FirstRevision returns the oldest revision in the log, or 0 if it is empty.
 func (s *Store) FirstRevision() (revision uint64, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		if key, _ := recordsIn(tx, logBucket).First(); key != nil {
+	err = s.view(func(tx reading) error {
+		if key, _ := tx.records(logBucket).First(); key != nil {
 			revision = binary.BigEndian.Uint64(key)
 		}
 		return nil
@@ -72,8 +70,8 @@ func (s *Store) LogBefore(revision uint64, index uint32) ([]Change, error) {
 // of UUIDs. The zero Change comes before them all.
 func (s *Store) VersionsAfter(last Change) ([]Change, error) {
 	c := chunk{store: s}
-	err := s.view(func(tx *bolt.Tx) error {
-		cursor := recordsIn(tx, versionsBucket)
+	err := s.view(func(tx reading) error {
+		cursor := tx.records(versionsBucket)
 		key, record := cursor.Seek(append(last.versionKey(), 0))
 		return c.gather(key, record, nil, cursor.Next, historyChunk)
 	})

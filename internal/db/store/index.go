@@ -88,12 +88,12 @@ func (s *Store) Index() error {
 		complete []*segment
 		open     = new(segment)
 	)
-	err := s.view(func(tx *bolt.Tx) error {
+	err := s.view(func(tx reading) error {
 		var from []byte
-		if index := s.current(tx, indexBucket); index != nil {
+		if index := s.current(tx.Tx, indexBucket); index != nil {
 			from, _ = index.Cursor().Last()
 		}
-		cursor := recordsIn(tx, logBucket)
+		cursor := recordsIn(tx.Tx, logBucket)
 		for key, record := cursor.Seek(from); key != nil && len(complete) < segmentsPerStep; key, record = cursor.Next() {
 			change, err := decodeChange(key, record)
 			if err != nil {
@@ -225,9 +225,9 @@ func appendRuns(spans []span, key, record []byte, wanted []uint32) ([]span, erro
 // indexRenames gathers some renames from the kept versions, unless that has been done.
 func (s *Store) indexRenames() (more bool, err error) {
 	var isDone bool
-	err = s.view(func(tx *bolt.Tx) error {
-		first, _ := recordsIn(tx, versionsBucket).First()
-		isDone = s.current(tx, renamesBucket) != nil || first == nil && s.indexing.renamesFrom == nil
+	err = s.view(func(tx reading) error {
+		first, _ := tx.records(versionsBucket).First()
+		isDone = s.current(tx.Tx, renamesBucket) != nil || first == nil && s.indexing.renamesFrom == nil
 		return nil
 	})
 	if isDone || err != nil {

@@ -106,7 +106,7 @@ func TestALookupFindsWhatAPassFinds(t *testing.T) {
 			}
 		}
 	}
-	check(t, s.view(func(tx *bolt.Tx) error {
+	check(t, s.view(func(tx reading) error {
 		if count := tx.Bucket(indexBucket).Stats().KeyN; count != 1 {
 			t.Errorf("%d segments are left of two, of which the log has dropped one", count)
 		}

@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"encoding/binary"
 	"sort"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // RevisionAt returns the last revision that was complete when csn was issued.
 // It is not ok unless the log holds every change since, and csn is its own.
 func (s *Store) RevisionAt(csn string) (revision uint64, ok bool, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
+	err = s.view(func(tx reading) error {
 		var tally counts
 		if err := getJSON(tx.Bucket(metaBucket), countsKey, &tally); err != nil {
 			return s.damaged(err)
 		}
-		log := recordsIn(tx, logBucket)
+		log := tx.records(logBucket)
 		firstKey, _ := log.First()
 		lastKey, _ := log.Last()
 		if firstKey == nil {
@@ -56,6 +54,6 @@ func (s *Store) RevisionAt(csn string) (revision uint64, ok bool, err error) {
 // LogFloor returns the CSN of the last change before the log's first.
 func (s *Store) LogFloor() (string, error) {
 	var tally counts
-	err := s.view(func(tx *bolt.Tx) error { return s.damaged(getJSON(tx.Bucket(metaBucket), countsKey, &tally)) })
+	err := s.view(func(tx reading) error { return s.damaged(getJSON(tx.Bucket(metaBucket), countsKey, &tally)) })
 	return tally.LogFloor, err
 }

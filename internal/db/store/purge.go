@@ -39,7 +39,7 @@ func purge(tx *bolt.Tx, uuids []string, tally *counts) error {
 
 func purgeBucket(bucket *bolt.Bucket, doomed map[string]bool) (shrunk int64, err error) {
 	var keys, payloads [][]byte // gathered first: a put moves a cursor
-	err = records{bucket.Cursor()}.each(func(key, record []byte) error {
+	err = recordsOf(bucket).each(func(key, record []byte) error {
 		change, err := decodeChange(key, record)
 		if err != nil || !doomed[strings.ToLower(change.UUID)] {
 			return err
@@ -73,10 +73,13 @@ func withoutValues(entry string) string {
 	return string(ber.AppendString(ber.AppendString(nil, ber.OctetString, name), ber.Sequence, string(kept)))
 }
 
-// Scrub overwrites what a purge has left in the file's free pages, if there has been one.
+// Scrub overwrites what a purge has left in the file's free pages and in the journal, if there has been one.
 func (s *Store) Scrub() error {
 	if s.HasBacklog() || !s.counts.Unscrubbed {
 		return nil
+	}
+	if err := s.endLap(); err != nil {
+		return err
 	}
 	// After another commit neither of the file's headers leads to the old records.
 	if err := s.update(s.db.Load(), func(*bolt.Tx, *counts) error { return nil }); err != nil {
@@ -85,6 +88,9 @@ func (s *Store) Scrub() error {
 	s.reading.Lock() // a reader that began earlier may still be on a freed page
 	err := ZeroFreePages(s.db.Load())
 	s.reading.Unlock()
+	if err == nil {
+		err = s.journal.erase()
+	}
 	if err != nil {
 		if !errors.Is(err, syscall.EMFILE) { // which is before any write
 			s.noteFailure(err)

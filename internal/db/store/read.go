@@ -7,15 +7,14 @@ import (
 	"maps"
 	"math"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
+	"unsafe"
 )
 
 // each visits the checked records of a bucket that is keyed by entry ID, and counts those that are in
-// it. It lays the backlog over them instead of filing it, so that a server starts on a full disk.
+// it. It lays the journal or the backlog over them instead of filing that, so that a server starts on a full disk.
 func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) (filed int64, err error) {
-	err = s.viewAsItIs(func(tx *bolt.Tx) error {
-		unfiled, err := s.unfiled(tx, name)
+	err = s.viewAsItIs(func(tx reading) error {
+		unfiled, err := s.unfiled(tx.Tx, name)
 		if err != nil {
 			return err
 		}
@@ -28,7 +27,7 @@ func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) (
 			}
 			return err
 		}
-		err = recordsIn(tx, name).each(func(key, record []byte) error {
+		err = tx.records(name).each(func(key, record []byte) error {
 			payload, err := unseal(key, record)
 			if err != nil {
 				return s.damagedRecord(name, key, err)
@@ -49,9 +48,11 @@ func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) (
 	return filed, err
 }
 
-// Entries visits every encoded entry in the order of IDs.
+// Entries visits every encoded entry in the order of IDs. It lies in the file's map, so keep only copies.
 func (s *Store) Entries(visit func(id uint64, entry string) error) error {
-	found, err := s.each(entriesBucket, func(id uint64, payload []byte) error { return visit(id, string(payload)) })
+	found, err := s.each(entriesBucket, func(id uint64, payload []byte) error {
+		return visit(id, unsafe.String(unsafe.SliceData(payload), len(payload)))
+	})
 	if err == nil && found != s.counts.Entries {
 		err = s.damaged(fmt.Errorf("it holds %d entries instead of %d", found, s.counts.Entries))
 	}
@@ -80,8 +81,8 @@ func (s *Store) ChangesFrom(revision uint64, index uint32, visit func(Change) er
 }
 
 func (s *Store) changes(name, from []byte, visit func(Change) error) error {
-	return s.view(func(tx *bolt.Tx) error {
-		cursor := recordsIn(tx, name)
+	return s.view(func(tx reading) error {
+		cursor := tx.records(name)
 		for key, record := cursor.Seek(from); key != nil; key, record = cursor.Next() {
 			change, err := decodeChange(key, record)
 			if err != nil {
@@ -116,14 +117,15 @@ func (s *Store) Check() (changes int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if changes != s.counts.LogChanges || changes > 0 && (max(last.Revision, s.state.Restored) != s.state.Revision || last.CSN != s.state.CSN) {
-		return 0, s.damaged(fmt.Errorf("its log does not hold %d changes up to revision %d", s.counts.LogChanges, s.state.Revision))
+	expected := s.counts.LogChanges + int64(len(*s.lap.Load().changes.Load()))
+	if changes != expected || changes > 0 && (max(last.Revision, s.state.Restored) != s.state.Revision || last.CSN != s.state.CSN) {
+		return 0, s.damaged(fmt.Errorf("its log does not hold %d changes up to revision %d", expected, s.state.Revision))
 	}
 	if err := s.changes(versionsBucket, nil, func(Change) error { return nil }); err != nil {
 		return 0, err
 	}
-	return changes, s.view(func(tx *bolt.Tx) error {
-		if err := s.checkOptional(tx); err != nil {
+	return changes, s.view(func(tx reading) error {
+		if err := s.checkOptional(tx.Tx); err != nil {
 			return err
 		}
 		var faults []error

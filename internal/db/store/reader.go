@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // place is where a change is, or would be, in the log.
@@ -68,9 +66,9 @@ func (s *Store) Read(first, last uint64, lookup *Lookup) (*Reader, error) {
 		postings = append(postings, t.posting())
 	}
 	slices.Sort(postings)
-	err := s.view(func(tx *bolt.Tx) (err error) {
+	err := s.view(func(tx reading) (err error) {
 		rest := whole
-		if index := s.current(tx, indexBucket); index != nil {
+		if index := s.current(tx.Tx, indexBucket); index != nil {
 			cursor := index.Cursor()
 			for key, record := cursor.Seek(whole.from.key()); key != nil && rest.from.isBefore(rest.to); key, record = cursor.Next() {
 				if r.spans, err = appendRuns(r.spans, key, record, postings); err != nil {
@@ -101,11 +99,11 @@ func (r *Reader) WithVersions(uuids []string) {
 // Next returns the next few changes, which may be none, and whether there may be more.
 func (r *Reader) Next() (changes []Change, more bool, err error) {
 	c := chunk{store: r.store}
-	err = r.store.view(func(tx *bolt.Tx) error {
+	err = r.store.view(func(tx reading) error {
 		if err := r.nextVersions(tx, &c); err != nil || c.size > 0 {
 			return err
 		}
-		cursor := recordsIn(tx, logBucket)
+		cursor := tx.records(logBucket)
 		for ; len(r.spans) > 0; r.spans = r.spans[1:] {
 			part := &r.spans[0]
 			for key, record := cursor.Seek(part.from.key()); key != nil && placeOf(key).isBefore(part.to); key, record = cursor.Next() {
@@ -126,11 +124,11 @@ func (r *Reader) Next() (changes []Change, more bool, err error) {
 }
 
 // nextVersions adds nothing to the chunk once the log holds all that is left to read.
-func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
+func (r *Reader) nextVersions(tx reading, c *chunk) error {
 	for r.kept != nil && c.size < historyChunk {
 		if len(r.behind) == 0 {
 			start := r.end
-			if key, _ := recordsIn(tx, logBucket).First(); key != nil && placeOf(key).isBefore(start) {
+			if key, _ := tx.records(logBucket).First(); key != nil && placeOf(key).isBefore(start) {
 				start = placeOf(key)
 			}
 			if !r.gap.to.isBefore(start) {
@@ -138,7 +136,7 @@ func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
 			}
 			r.behind, r.resume, r.gap = r.kept, r.gap.to, span{r.gap.to, start}
 		}
-		cursor, prefix := recordsIn(tx, versionsBucket), []byte(r.behind[0])
+		cursor, prefix := tx.records(versionsBucket), []byte(r.behind[0])
 		key, record := cursor.Seek(slices.Concat(prefix, r.resume.key()))
 		for ; len(key) == len(prefix)+changeKeySize && bytes.HasPrefix(key, prefix); key, record = cursor.Next() {
 			if r.resume = placeOf(key[len(prefix):]); !r.resume.isBefore(r.gap.to) {
@@ -159,8 +157,8 @@ func (r *Reader) nextVersions(tx *bolt.Tx, c *chunk) error {
 // Previous is Next from the other end, the latest change first. It reads no kept versions.
 func (r *Reader) Previous() (changes []Change, more bool, err error) {
 	c := chunk{store: r.store}
-	err = r.store.view(func(tx *bolt.Tx) error {
-		cursor := recordsIn(tx, logBucket)
+	err = r.store.view(func(tx reading) error {
+		cursor := tx.records(logBucket)
 		for ; len(r.spans) > 0; r.spans = r.spans[:len(r.spans)-1] {
 			part := &r.spans[len(r.spans)-1]
 			for key, record := seekBefore(cursor, part.to); key != nil && !placeOf(key).isBefore(part.from); key, record = cursor.Prev() {
@@ -178,7 +176,7 @@ func (r *Reader) Previous() (changes []Change, more bool, err error) {
 	return r.picked(c.changes), len(r.spans) > 0, err
 }
 
-func seekBefore(cursor records, end place) (key, record []byte) {
+func seekBefore(cursor *records, end place) (key, record []byte) {
 	if key, _ := cursor.Seek(end.key()); key == nil {
 		return cursor.Last()
 	}
@@ -209,8 +207,8 @@ func (s *Store) KeptBy(lookup Lookup) (uuids []string, ok bool, err error) {
 	for _, uuid := range lookup.UUIDs { // a key has it as the entry spells it
 		uuids = append(uuids, uuid, strings.ToLower(uuid), strings.ToUpper(uuid))
 	}
-	err = s.view(func(tx *bolt.Tx) error {
-		renames := s.current(tx, renamesBucket)
+	err = s.view(func(tx reading) error {
+		renames := s.current(tx.Tx, renamesBucket)
 		if ok = renames != nil || lookup.Vacated == nil; !ok {
 			return nil
 		}

@@ -40,6 +40,9 @@ func Restore(ctx context.Context, dir string, backup io.Reader, prepare func(dra
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if err := journalIn(dir).checkAbsent(); err != nil {
+		return err
+	}
 	draftDir := path + ".restoring"
 	if err := os.RemoveAll(draftDir); err != nil { // left by a restore that was killed
 		return err

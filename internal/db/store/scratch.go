@@ -4,8 +4,8 @@ package store
 // until it commits. The next one uses it again.
 type scratch struct{ block []byte }
 
-// A new store is filled in larger transactions than it serves with.
-const scratchSize, fillingScratchSize = 128 << 10, 2 << 20
+// scratchSize is that of a checkpoint.
+const scratchSize = journalSize
 
 // take returns an empty slice with room for size bytes and a checksum.
 func (s *scratch) take(size int) []byte {

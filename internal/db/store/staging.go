@@ -78,7 +78,7 @@ func (s *Store) noteQueued(batch *Batch) {
 func (s *Store) Parts(known *schema.Schema, visit func(*Batch) error) error {
 	for number := 1; number <= s.state.Parts; number++ {
 		var part *Batch
-		err := s.view(func(tx *bolt.Tx) error {
+		err := s.view(func(tx reading) error {
 			key := numberKey(uint64(number))
 			payload, err := unseal(key, tx.Bucket(stagedBucket).Get(key))
 			if err == nil {
@@ -127,7 +127,6 @@ func (s *Store) FileBacklog() (more bool, err error) {
 }
 
 func (s *Store) fileSome(tx *bolt.Tx, tally *counts) (filed uint64, err error) {
-	s.scratch.reset()
 	staged := tx.Bucket(stagedBucket)
 	var keys [][]byte // gathered first: a cursor skips after a delete
 	cursor, size := staged.Cursor(), 0
@@ -154,28 +153,35 @@ func (s *Store) decodeStaged(key, record []byte) (*Batch, error) {
 	return batch, s.damaged(err)
 }
 
-// unfiled returns by ID the payloads that the backlog has for the entries or the leases; nil for a removal.
+// unfiled returns by ID the payloads that the journal or the backlog has for the entries or the leases; nil for a removal.
 func (s *Store) unfiled(tx *bolt.Tx, name []byte) (map[uint64][]byte, error) {
-	payloads, staged := map[uint64][]byte{}, tx.Bucket(stagedBucket)
-	if staged == nil || !s.HasBacklog() {
-		return payloads, nil
-	}
+	payloads := map[uint64][]byte{}
 	var room scratch
-	return payloads, staged.ForEach(func(key, record []byte) error {
-		batch, err := s.decodeStaged(key, record)
-		if err != nil {
-			return err
-		}
+	take := func(batch *Batch) {
 		if bytes.Equal(name, leasesBucket) {
 			for _, effect := range batch.Leases {
 				payloads[effect.ID] = effect.payload()
 			}
-			return nil
+			return
 		}
 		for _, effect := range batch.Entries {
 			payloads[effect.ID] = effect.payload(&room)
 		}
-		return nil
+	}
+
+	for _, batch := range s.lap.Load().batches {
+		take(batch)
+	}
+	staged := tx.Bucket(stagedBucket)
+	if staged == nil || !s.HasBacklog() {
+		return payloads, nil
+	}
+	return payloads, staged.ForEach(func(key, record []byte) error {
+		batch, err := s.decodeStaged(key, record)
+		if err == nil {
+			take(batch)
+		}
+		return err
 	})
 }
 

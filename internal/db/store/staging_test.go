@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"example.com/muster/schema"
 )
 
@@ -136,7 +134,7 @@ func TestPartsThatAreNotAdoptedGo(t *testing.T) {
 	s := newStore(t)
 	stagePart(t, s)
 	check(t, s.Commit(&Batch{}))
-	check(t, s.view(func(tx *bolt.Tx) error {
+	check(t, s.view(func(tx reading) error {
 		if tx.Bucket(stagedBucket) != nil {
 			t.Error("the parts are still in the file")
 		}

@@ -117,6 +117,8 @@ type counts struct {
 	Unscrubbed bool `json:"unscrubbed,omitzero"`
 	// Adopted is the revision of the staged parts, from its commit until the backlog has been filed.
 	Adopted Mark `json:"adopted,omitzero"`
+	// Journal is the salt of the lap that follows the file's last commit, if there may be one.
+	Journal salt `json:"journal,omitzero"`
 }
 
 // Store is a locked data directory. One goroutine at a time may write to it.
@@ -146,8 +148,10 @@ type Store struct {
 	untrimmed int64
 
 	backlog backlog
+	lap     atomic.Pointer[lap]
 
 	// These are the writing goroutine's. While there is a backlog, whoever files it has scratch and counts, under backlog.writing.
+	journal  journal
 	scratch  scratch
 	format   int
 	settings Settings
@@ -181,14 +185,20 @@ func open(dir string, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: filepath.Join(dir, fileName), lock: lock, failed: make(chan struct{})}
+	s := storeIn(dir, lock)
 	if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
-		err = nil
+		err = s.journal.checkAbsent()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func storeIn(dir string, lock *os.File) *Store {
+	s := &Store{path: filepath.Join(dir, fileName), lock: lock, journal: journalIn(dir), failed: make(chan struct{})}
+	s.lap.Store(newLap(false))
+	return s
 }
 
 func lockDirectory(dir string) (*os.File, error) {
@@ -230,6 +240,9 @@ func (s *Store) openFile(readOnly bool) (err error) {
 		return err
 	}
 	if err := s.db.Load().View(s.readMeta); err != nil {
+		return err
+	}
+	if err := s.recoverLap(readOnly); err != nil {
 		return err
 	}
 	if readOnly && s.HasBacklog() {
@@ -314,20 +327,21 @@ func (s *Store) catchDamage(err *error, panicOnFault bool) {
 }
 
 // view reads the buckets with all that has been committed in its place.
-func (s *Store) view(read func(*bolt.Tx) error) error {
+func (s *Store) view(read func(reading) error) error {
 	if err := s.catchUp(); err != nil {
 		return err
 	}
 	return s.viewAsItIs(read)
 }
 
-func (s *Store) viewAsItIs(read func(*bolt.Tx) error) (err error) {
+func (s *Store) viewAsItIs(read func(reading) error) (err error) {
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
 	s.reading.RLock()
 	defer s.reading.RUnlock()
-	db := s.db.Load()
-	if err = db.View(read); errors.Is(err, bolterrors.ErrDatabaseNotOpen) && db != s.db.Load() {
-		return s.db.Load().View(read)
+	l, db := s.lap.Load(), s.db.Load()
+	inView := func(tx *bolt.Tx) error { return read(reading{tx, l.after(tx)}) }
+	if err = db.View(inView); errors.Is(err, bolterrors.ErrDatabaseNotOpen) && db != s.db.Load() {
+		return s.db.Load().View(inView)
 	}
 	return err
 }
@@ -349,7 +363,9 @@ func (s *Store) Close() error {
 	var err error
 	if db := s.db.Load(); db != nil {
 		if !db.IsReadOnly() {
-			_ = s.catchUp() // or else the next server does
+			if s.catchUp() == nil && s.endLap() == nil { // or else the next server does
+				_ = s.journal.remove() // nothing refers to it
+			}
 		}
 		if s.owesFreelist && s.Err() == nil {
 			_ = db.Update(func(*bolt.Tx) error { // or else the next start finds the free pages
@@ -359,7 +375,7 @@ func (s *Store) Close() error {
 		}
 		err = db.Close()
 	}
-	return errors.Join(err, s.lock.Close())
+	return errors.Join(err, s.journal.close(), s.lock.Close())
 }
 
 func getJSON[T Settings | State | counts](bucket *bolt.Bucket, key []byte, into *T) error {

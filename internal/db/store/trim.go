@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -27,18 +29,22 @@ var errEnough = errors.New("enough changes were read")
 // TrimIsDue reports whether the log has so far outgrown its size that it should not wait for the next regular Trim.
 func (s *Store) TrimIsDue(keep Retention) bool {
 	const leastExcess = 64 << 10
-	return !s.HasBacklog() && s.counts.LogBytes > keep.Bytes+max(keep.Bytes/16, leastExcess)
+	return !s.HasBacklog() && s.counts.LogBytes+s.lap.Load().logBytes > keep.Bytes+max(keep.Bytes/16, leastExcess)
 }
 
-// Trim drops some of the oldest revisions and versions, if they are beyond the
+// Trim makes a checkpoint. It drops some of the oldest revisions and versions, if they are beyond the
 // retention, and reports whether there may be more to drop.
 func (s *Store) Trim(keep Retention) (more bool, err error) {
 	if s.HasBacklog() {
 		_, err := s.FileBacklog()
 		return true, err
 	}
+	unfiled := s.endLap() // trimming may make the room that it has lacked
+	if changes := *s.lap.Load().changes.Load(); len(changes) > 0 {
+		keep.Spared = min(cmp.Or(keep.Spared, math.MaxUint64), changes[0].Revision)
+	}
 	if s.captures.Load() > 0 {
-		return false, nil
+		return false, unfiled
 	}
 	if !s.counts.VersionsCounted { // by an earlier release
 		if _, s.counts.VersionBytes, err = s.survey(); err != nil {
@@ -52,7 +58,7 @@ func (s *Store) Trim(keep Retention) (more bool, err error) {
 		return false, err
 	}
 	moreVersions, err := s.trimVersions(keep.VersionBytes, 2*stepBytes)
-	return more || moreVersions, err
+	return more || moreVersions, errors.Join(unfiled, err)
 }
 
 func (s *Store) trimLog(keep Retention, stepBytes int64) (more bool, err error) {

@@ -30,8 +30,8 @@ type Kept struct {
 // Versions returns those of one entry.
 func (s *Store) Versions(uuid string) (kept Kept, err error) {
 	c := chunk{store: s}
-	err = s.view(func(tx *bolt.Tx) error {
-		if record := floorOf(tx, []byte(uuid)); record != nil {
+	err = s.view(func(tx reading) error {
+		if record := floorOf(tx.Tx, []byte(uuid)); record != nil {
 			payload, err := unseal([]byte(uuid), record)
 			if err != nil {
 				return s.damaged(fmt.Errorf("record %s of its floors: %w", uuid, err))
@@ -40,7 +40,7 @@ func (s *Store) Versions(uuid string) (kept Kept, err error) {
 			kept.Floor = Change{Revision: at.revision, Index: at.index, CSN: string(payload[changeKeySize:])}
 		}
 		const unlimited = 1<<31 - 1
-		cursor := recordsIn(tx, versionsBucket)
+		cursor := tx.records(versionsBucket)
 		key, record := cursor.Seek([]byte(uuid))
 		return c.gather(key, record, []byte(uuid), cursor.Next, unlimited)
 	})
@@ -135,8 +135,8 @@ type trimPlan struct {
 
 // survey looks at the keys and sizes alone.
 func (s *Store) survey() (all []versionSize, total int64, err error) {
-	err = s.view(func(tx *bolt.Tx) error {
-		return recordsIn(tx, versionsBucket).each(func(key, record []byte) error {
+	err = s.view(func(tx reading) error {
+		return tx.records(versionsBucket).each(func(key, record []byte) error {
 			if uuid := key[:len(key)-changeKeySize]; all == nil || all[len(all)-1].uuid != string(uuid) {
 				all = append(all, versionSize{uuid: string(uuid)})
 			}

@@ -35,7 +35,7 @@ func DecodeFlaw(encoded string) (*Flaw, error) {
 	}
 	var fault error
 	d := ber.NewDecoder(encoded, &fault)
-	flaw := &Flaw{Reason: d.String(ber.OctetString), Incomplete: d.Bool(ber.Boolean)}
+	flaw := &Flaw{Reason: strings.Clone(d.String(ber.OctetString)), Incomplete: d.Bool(ber.Boolean)}
 	return flaw, fault
 }
 

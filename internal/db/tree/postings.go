@@ -14,40 +14,30 @@ import (
 	"example.com/muster/schema"
 )
 
-// blockSize is how many consecutive IDs share a posting.
-const blockSize = 64
-
 // postings is the equality index of every user attribute, entryUUID and creatorsName. It
 // has no pointers, so the garbage collector never scans it. A collision of
 // hashes only adds a candidate that the filter then rejects.
+//
+// A change flips one entry's bit under one hash. Flips gather in a journal, which is then sorted
+// into a run. So a write copies no path of a tree, wherever its hashes fall.
 type postings struct {
 	schema *schema.Schema
 	seed   maphash.Seed
-	// built is the index as it was at the start, in the order of keys. blocks
-	// holds the bits that have changed since, by key.
-	built     []posting
-	lastBuilt uint64 // the last block in it
-	blocks    *btree.Map[uint64, uint64]
+	runs   runs
+	// journal holds the flips that are in no run. Clones share its array and only append.
+	journal []flip
+	// lastID is the highest that has had a flip.
+	lastID uint64
 	// repeats counts an entry's further values with the same hash, under the repeatKey.
 	repeats *btree.Map[string, int]
-	// journal holds the latest changes, which are then filed together: most of
-	// them fall on the same few postings. Clones share its array and only append.
-	journal []filing
 }
 
-// posting has a bit for each entry of a block that has a value with some hash.
-// So a value that many entries share takes little room.
-type posting struct{ key, bits uint64 }
-
-type filing struct {
-	id      uint64
-	hash    uint32
-	removes bool
+type flip struct {
+	id   uint64
+	hash uint32
 }
 
 const journalSize = 512
-
-func blockKey(hash uint32, id uint64) uint64 { return uint64(hash)<<32 | id/blockSize }
 
 func isIndexed(t *schema.AttributeType) bool {
 	return !t.Operational() || t.Name() == "entryUUID" || t.Name() == "creatorsName"
@@ -55,7 +45,7 @@ func isIndexed(t *schema.AttributeType) bool {
 
 func (p *postings) clone() *postings {
 	clone := *p
-	clone.blocks, clone.repeats = Fork(p.blocks), Fork(p.repeats)
+	clone.repeats = Fork(p.repeats)
 	return &clone
 }
 
@@ -86,28 +76,28 @@ func repeatKey(hash uint32, id uint64) string {
 
 // IndexValues builds the equality index, which Swap keeps current from then
 // on. Building it at once is several times faster than entry by entry.
-func (t *Tree) IndexValues() { t.postings = newPostings(t.Schema, slices.Collect(t.All)) }
+func (t *Tree) IndexValues() { t.postings = newPostings(t.Schema, t.byID.Values()) }
 
 // newPostings takes nodes in the order of their IDs.
 func newPostings(s *schema.Schema, nodes []*Node) *postings {
-	p := &postings{schema: s, seed: maphash.MakeSeed(), blocks: btree.NewMap[uint64, uint64](degree / 2), repeats: btree.NewMap[string, int](degree)}
+	p := &postings{schema: s, seed: maphash.MakeSeed(), repeats: btree.NewMap[string, int](degree)}
 	var (
-		all    []posting
+		all    = make([]posting, 0, 3*len(nodes))
 		hashes []uint32
 		latest hashedAttributes
 		// inBlock finds by hash the postings of the present block.
 		inBlock = map[uint32]int{}
 	)
 	for _, node := range nodes {
-		if node.ID/blockSize != p.lastBuilt {
-			p.lastBuilt = node.ID / blockSize
+		if node.ID/blockSize != p.lastID/blockSize {
 			clear(inBlock)
 		}
+		p.lastID = node.ID
 		hashes = latest.appendAll(hashes[:0], p, node.Entry)
 		for _, hash := range hashes {
 			switch i, found := inBlock[hash]; {
 			case !found:
-				inBlock[hash], all = len(all), append(all, posting{blockKey(hash, node.ID), bitOf(node.ID)})
+				inBlock[hash], all = len(all), append(all, postingOf(hash, node.ID))
 			case all[i].bits&bitOf(node.ID) != 0:
 				p.repeat(hash, node.ID, +1)
 			default:
@@ -115,8 +105,7 @@ func newPostings(s *schema.Schema, nodes []*Node) *postings {
 			}
 		}
 	}
-	p.built = slices.Clone(all) // without spare room
-	slices.SortFunc(p.built, func(a, b posting) int { return cmp.Compare(a.key, b.key) })
+	p.runs = runs{{sortedByHash(all), p.lastID}}
 	return p
 }
 
@@ -145,14 +134,6 @@ func (latest *hashedAttributes) appendAll(dst []uint32, p *postings, entry schem
 	return dst
 }
 
-// builtFrom returns the postings of the start from a key on.
-func (p *postings) builtFrom(key uint64) []posting {
-	i, _ := slices.BinarySearchFunc(p.built, key, func(item posting, key uint64) int { return cmp.Compare(item.key, key) })
-	return p.built[i:]
-}
-
-func bitOf(id uint64) uint64 { return 1 << (id % blockSize) }
-
 // repeat reports false if there was no repeat to take away.
 func (p *postings) repeat(hash uint32, id uint64, step int) bool {
 	if step < 0 && p.repeats.Len() == 0 {
@@ -170,74 +151,71 @@ func (p *postings) repeat(hash uint32, id uint64, step int) bool {
 
 func (p *postings) update(id uint64, removed, added schema.Entry) {
 	hashes := make([]uint32, 0, 8)
-	for i, part := range [...]schema.Entry{removed, added} {
-		for name, values := range part.Attributes() {
-			for _, hash := range p.appendHashes(hashes, name, values) {
-				p.note(filing{id, hash, i == 0})
+	for name, values := range removed.Attributes() {
+		for _, hash := range p.appendHashes(hashes, name, values) {
+			if !p.repeat(hash, id, -1) {
+				p.note(flip{id, hash})
+			}
+		}
+	}
+
+	// Only so many of the journal's last flips can be this entry's.
+	own := journalSize
+	if id > p.lastID {
+		own, p.lastID = 0, id
+	}
+	for name, values := range added.Attributes() {
+		for _, hash := range p.appendHashes(hashes, name, values) {
+			if p.holds(flip{id, hash}, own) {
+				p.repeat(hash, id, +1)
+			} else {
+				p.note(flip{id, hash})
+				own++
 			}
 		}
 	}
 }
 
-func (p *postings) note(f filing) {
-	if len(p.journal) == cap(p.journal) {
-		for _, earlier := range p.journal {
-			p.file(earlier)
+// holds reports whether a bit is set. It looks at only the last few of the journal.
+func (p *postings) holds(f flip, few int) bool {
+	isSet := p.runs.holds(f.hash, f.id)
+	for _, earlier := range p.journal[max(0, len(p.journal)-few):] {
+		if earlier == f {
+			isSet = !isSet
 		}
-		p.journal = make([]filing, 0, journalSize)
 	}
-	p.journal = append(p.journal, f)
+	return isSet
 }
 
-func (p *postings) file(f filing) {
-	key, bit := blockKey(f.hash, f.id), bitOf(f.id)
-	var initial uint64
-	if f.id/blockSize <= p.lastBuilt {
-		if from := p.builtFrom(key); len(from) > 0 && from[0].key == key {
-			initial = from[0].bits
+func (p *postings) note(f flip) {
+	if len(p.journal) == cap(p.journal) {
+		flipped := make([]posting, len(p.journal), journalSize)
+		for i, earlier := range p.journal {
+			flipped[i] = postingOf(earlier.hash, earlier.id)
 		}
+		slices.SortFunc(flipped, func(a, b posting) int { return cmp.Compare(a.key, b.key) })
+		p.runs = p.runs.with(run{merge(flipped, nil), p.lastID})
+		p.journal = make([]flip, 0, journalSize)
 	}
-	held, changed := p.blocks.Get(key)
-	if !changed {
-		held = initial
-	}
-	switch {
-	case !f.removes && held&bit != 0:
-		p.repeat(f.hash, f.id, +1)
-	case !f.removes:
-		p.blocks.Set(key, held|bit)
-	case p.repeat(f.hash, f.id, -1):
-	case held&^bit == initial:
-		p.blocks.Delete(key)
-	default:
-		p.blocks.Set(key, held&^bit)
-	}
+	p.journal = append(p.journal, f)
 }
 
 // appendIDs adds the entries filed under the key, unless that makes more than
 // limit. Some may have lost the value or be gone.
 func (p *postings) appendIDs(ids []uint64, t *schema.AttributeType, key string, limit int) ([]uint64, bool) {
 	hash := p.hash(t, key)
-	for i := range p.journal {
-		if f := &p.journal[i]; f.hash == hash && !f.removes {
+	for _, f := range p.journal {
+		if f.hash == hash {
 			ids = append(ids, f.id)
 		}
 	}
-	first := blockKey(hash, 0)
-	take := func(key, held uint64) (more bool) {
-		for ; held != 0 && key>>32 == first>>32; held &= held - 1 {
-			ids = append(ids, (key-first)*blockSize+uint64(bits.TrailingZeros64(held)))
+	for block := range p.runs.under(hash) {
+		for held := block.bits; held != 0; held &= held - 1 {
+			ids = append(ids, block.firstID()+uint64(bits.TrailingZeros64(held)))
 		}
-		return key>>32 == first>>32 && len(ids) <= limit
-	}
-	for _, item := range p.builtFrom(first) {
-		if _, changed := p.blocks.Get(item.key); changed {
-			item.bits = 0
-		}
-		if !take(item.key, item.bits) {
+		if len(ids) > limit {
 			break
 		}
 	}
-	p.blocks.Ascend(first, take)
 	return ids, len(ids) <= limit
 }

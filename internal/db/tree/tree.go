@@ -105,7 +105,7 @@ func (t *Tree) Clone() *Tree {
 // Branch is a clone that may be used beside the later ones.
 func (t *Tree) Branch() *Tree {
 	branch := t.Clone()
-	branch.postings.journal = append(make([]filing, 0, journalSize), t.postings.journal...)
+	branch.postings.journal = append(make([]flip, 0, journalSize), t.postings.journal...)
 	return branch
 }
 

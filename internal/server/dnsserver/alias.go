@@ -56,14 +56,14 @@ func (n *name) hasAddresses() bool {
 // hostOf returns the host name of an instance without addresses. One within the
 // zone counts only if it has addresses itself, so aliases make no loop.
 func (n *name) hostOf(instance *registry.Instance) string {
-	if len(instance.Addresses) > 0 || instance.Host == "" {
+	if !instance.Bare || instance.Host() == "" {
 		return ""
 	}
-	if path, inZone := n.zone.pathOf(dnswire.AppendName(nil, instance.Host)); inZone {
+	if path, inZone := n.zone.pathOf(dnswire.AppendName(nil, instance.Host())); inZone {
 		target, _ := n.zone.resolve(n.catalog, path)
 		if !target.hasAddresses() {
 			return ""
 		}
 	}
-	return instance.Host
+	return instance.Host()
 }

@@ -138,7 +138,7 @@ func (n *consulName) records(typ dnswire.Type, room int) *dnswire.Set {
 		if typ == dnswire.SRV {
 			members = append(members, i)
 		} else {
-			set.AddAddresses(i.Addresses...)
+			set.AddAddresses(i.Addresses()...)
 		}
 		if set.Size()+leastSRV*len(members) > room {
 			break
@@ -146,12 +146,13 @@ func (n *consulName) records(typ dnswire.Type, room int) *dnswire.Set {
 	}
 	slices.SortStableFunc(members, func(a, b *registry.Instance) int { return int(a.Priority) - int(b.Priority) })
 	for _, i := range members {
-		if len(i.Addresses) == 0 {
-			set.AddSRV(i.Priority, i.Weight, i.Port, nil, strings.ToLower(i.Host))
+		addresses := i.Addresses()
+		if len(addresses) == 0 {
+			set.AddSRV(i.Priority, i.Weight, i.Port, nil, strings.ToLower(i.Host()))
 			continue
 		}
 		// The target is in the same domain, which may be the only one that is forwarded here.
-		set.AddSRV(i.Priority, i.Weight, i.Port, i.Addresses[:1], hex.EncodeToString(i.Addresses[0].AsSlice()), "addr", n.zone.datacenter, n.zone.name)
+		set.AddSRV(i.Priority, i.Weight, i.Port, addresses[:1], hex.EncodeToString(addresses[0].AsSlice()), "addr", n.zone.datacenter, n.zone.name)
 	}
 	return set
 }
@@ -174,10 +175,10 @@ func (n *consulName) canonical() *dnswire.Set {
 func (n *consulName) alias() *dnswire.Set {
 	set, host := dnswire.NewSet(dnswire.CNAME, 0), ""
 	for i := range n.members {
-		if len(i.Addresses) > 0 {
+		if !i.Bare {
 			return set
 		}
-		host = i.Host
+		host = i.Host()
 	}
 	if _, inDomain := n.zone.pathOf(dnswire.AppendName(nil, host)); host != "" && !inDomain { // which could make a loop
 		set.AddName(nil, strings.ToLower(host))

@@ -183,7 +183,7 @@ func noteBranches(paths map[string]bool, own string, step registry.Step) {
 
 func (c *content) addInstance(s *registry.Service, instance *registry.Instance) {
 	if c.zone.reverse != "" {
-		for _, address := range instance.Addresses {
+		for _, address := range instance.Addresses() {
 			if path, inZone := strings.CutPrefix(dnswire.ReversePath(address, address.BitLen()), c.zone.reverse); inZone {
 				c.addOnce(path)
 			}

@@ -153,7 +153,7 @@ func (n *name) inService(s *registry.Service, path, rest string) (exists bool) {
 			return view != nil && n.inView(view, path, rest)
 		}
 		// With no record at all, a secondary would not know the name.
-		if n.text = n.instance.Meta; len(n.text) == 0 && (n.instance.Port != 0 || len(n.instance.Addresses) > 0) {
+		if n.text = n.instance.Meta(); len(n.text) == 0 && (n.instance.Port != 0 || !n.instance.Bare) {
 			n.types = hostTypes[:len(hostTypes)-1]
 		}
 	}
@@ -193,7 +193,7 @@ func (n *name) inServiceType(rest string) (exists bool) {
 		return below == "" && n.service.HasTag(n.tag)
 	}
 	if n.instance = n.service.Instance(label); n.instance != nil {
-		n.types, n.text = portTypes, n.instance.Meta
+		n.types, n.text = portTypes, n.instance.Meta()
 	}
 	return n.instance != nil && below == ""
 }

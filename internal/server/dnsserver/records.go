@@ -179,7 +179,7 @@ func (n *name) add(set *dnswire.Set, instance *registry.Instance) {
 	case dnswire.PTR:
 		set.AddName(nil, instance.Name, serviceType(n.service), n.zone.name)
 	default:
-		set.AddAddresses(instance.Addresses...)
+		set.AddAddresses(instance.Addresses()...)
 	}
 }
 
@@ -205,19 +205,19 @@ func (n *name) addSRV(set *dnswire.Set, instance *registry.Instance) {
 		port = endpoint.Port
 		if !endpoint.Address.IsValid() {
 			host = endpoint.Host
-		} else if !slices.Contains(instance.Addresses, endpoint.Address) {
+		} else if !slices.Contains(instance.Addresses(), endpoint.Address) {
 			return // a target must be a name (RFC 2782)
 		}
 	}
-	if host == "" && len(instance.Addresses) == 0 {
-		host = instance.Host
+	if host == "" && instance.Bare {
+		host = instance.Host()
 	}
 	switch {
 	case port == 0:
 	case host != "":
 		set.AddSRV(instance.Priority, instance.Weight, port, nil, strings.ToLower(host))
 	default:
-		set.AddSRV(instance.Priority, instance.Weight, port, instance.Addresses, instance.Name, instance.Service, n.zone.name)
+		set.AddSRV(instance.Priority, instance.Weight, port, instance.Addresses(), instance.Name, instance.Service, n.zone.name)
 	}
 }
 
@@ -229,8 +229,8 @@ func (n *name) uriOf(instance *registry.Instance) string {
 	if endpoint.Host != "" || endpoint.Port == 0 {
 		return uri.String()
 	}
-	if len(instance.Addresses) == 0 {
-		return model.WithHost(uri, strings.TrimSuffix(instance.Host, "."))
+	if instance.Bare {
+		return model.WithHost(uri, strings.TrimSuffix(instance.Host(), "."))
 	}
 	return model.WithHost(uri, instance.Name+"."+instance.Service+"."+n.zone.name)
 }

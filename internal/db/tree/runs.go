@@ -1,0 +1,146 @@
+package tree
+
+import (
+	"iter"
+	"math"
+	"slices"
+)
+
+// blockSize is how many consecutive IDs share a posting.
+const blockSize = 64
+
+// posting has a bit for each entry of a block that has a value with some hash.
+// So a value that many entries share takes little room. Its key is the hash, and then the block's number.
+type posting struct{ key, bits uint64 }
+
+func postingOf(hash uint32, id uint64) posting {
+	return posting{uint64(hash)<<32 | id/blockSize, bitOf(id)}
+}
+
+func bitOf(id uint64) uint64 { return 1 << (id % blockSize) }
+
+func (p posting) hash() uint32    { return uint32(p.key >> 32) }
+func (p posting) firstID() uint64 { return (p.key & math.MaxUint32) * blockSize }
+
+// run is postings in the order of their keys. It never changes.
+type run struct {
+	postings []posting
+	// lastID is at least the highest in it.
+	lastID uint64
+}
+
+// from returns the postings from a key on.
+func (r run) from(key uint64) []posting {
+	// Hashes are spread evenly, so the place is near its share of the run, and a search
+	// from there spares most misses of the CPU's cache.
+	low := int((key >> 32) * uint64(len(r.postings)) >> 32)
+	high := low
+	for step := 8; low > 0 && r.postings[low-1].key >= key; step *= 4 {
+		low, high = max(0, low-step), low
+	}
+	for step := 8; high < len(r.postings) && r.postings[high].key < key; step *= 4 {
+		low, high = high, min(len(r.postings), high+step)
+	}
+	for low < high {
+		if middle := (low + high) / 2; r.postings[middle].key < key {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return r.postings[low:]
+}
+
+// runs hold a bit if an odd number of them has it. Each is less than half as long as the one before.
+type runs []run
+
+// with returns the runs and a later one.
+func (all runs) with(next run) runs {
+	for len(all) > 0 && 2*len(next.postings) >= len(all[len(all)-1].postings) {
+		all, next.postings = all[:len(all)-1], merge(all[len(all)-1].postings, next.postings)
+	}
+	return append(slices.Clip(all), next)
+}
+
+// merge takes sorted postings, and returns one for each key that has bits left.
+func merge(a, b []posting) []posting {
+	merged := make([]posting, 0, len(a)+len(b))
+	for len(a)+len(b) > 0 {
+		if len(a) == 0 || len(b) > 0 && b[0].key < a[0].key {
+			a, b = b, a
+		}
+		if last := len(merged) - 1; last < 0 || merged[last].key != a[0].key {
+			merged = append(merged, a[0])
+		} else if merged[last].bits ^= a[0].bits; merged[last].bits == 0 {
+			merged = merged[:last]
+		}
+		a = a[1:]
+	}
+	if len(merged) < cap(merged)*3/4 {
+		return slices.Clone(merged)
+	}
+	return merged
+}
+
+// sortedByHash takes postings in the order of their blocks, and spoils them. It is a
+// radix sort, since a start has millions.
+func sortedByHash(postings []posting) []posting {
+	from, to := postings, make([]posting, len(postings))
+	for _, shift := range [...]uint{32, 43, 54} {
+		const digits = 1 << 11
+		var places [digits]int
+		for _, p := range from {
+			places[p.key>>shift%digits]++
+		}
+		start := 0
+		for digit, count := range places {
+			places[digit], start = start, start+count
+		}
+		for _, p := range from {
+			place := &places[p.key>>shift%digits]
+			to[*place] = p
+			*place++
+		}
+		from, to = to, from
+	}
+	return from
+}
+
+func (all runs) holds(hash uint32, id uint64) (isSet bool) {
+	wanted := postingOf(hash, id)
+	for _, r := range all {
+		if id > r.lastID {
+			continue
+		}
+		if found := r.from(wanted.key); len(found) > 0 && found[0].key == wanted.key && found[0].bits&wanted.bits != 0 {
+			isSet = !isSet
+		}
+	}
+	return isSet
+}
+
+// under yields the postings of a hash, in the order of their blocks.
+func (all runs) under(hash uint32) iter.Seq[posting] {
+	return func(yield func(posting) bool) {
+		rests := make([][]posting, 0, 16)
+		for _, r := range all {
+			rests = append(rests, r.from(postingOf(hash, 0).key))
+		}
+		for {
+			next, found := posting{}, false
+			for _, rest := range rests {
+				if len(rest) > 0 && rest[0].hash() == hash && (!found || rest[0].key < next.key) {
+					next.key, found = rest[0].key, true
+				}
+			}
+			for i, rest := range rests {
+				if found && len(rest) > 0 && rest[0].key == next.key {
+					next.bits, rests[i] = next.bits^rest[0].bits, rest[1:]
+				}
+			}
+			if !found || !yield(next) {
+				return
+			}
+		}
+	}
+}
