@@ -8,6 +8,8 @@ type Draft struct {
 	DN         DN
 	schema     *Schema
 	attributes []draftAttribute
+	// has holds the bits of the names that it has had.
+	has nameSet
 	// spare holds the values given to Set, so that each call need not allocate.
 	spare []string
 	// rdn is that of the name rdnOf.
@@ -21,7 +23,9 @@ func (s *Schema) NewDraft(dn DN) *Draft {
 }
 
 // Reset makes the draft a new one. The values that it has returned become invalid.
-func (d *Draft) Reset(dn DN) { d.DN, d.attributes, d.spare = dn, d.attributes[:0], d.spare[:0] }
+func (d *Draft) Reset(dn DN) {
+	d.DN, d.attributes, d.has, d.spare = dn, d.attributes[:0], 0, d.spare[:0]
+}
 
 // RDN is that of the draft's name, made once however many checks ask. Do not change it.
 func (d *Draft) RDN() []Attribute {
@@ -38,7 +42,7 @@ func (s *Schema) Edit(e Entry) *Draft {
 	for name, values := range e.Attributes() {
 		t, start := s.typeOf(name), len(all)
 		all = values.appendTo(all)
-		d.attributes = append(d.attributes, draftAttribute{Description: Description{t, name[len(t.name):]}, slots: slices.Clip(all[start:])})
+		d.append(Description{t, name[len(t.name):]}, all[start:])
 	}
 	return d
 }
@@ -58,10 +62,13 @@ func (d *Draft) Entry() Entry {
 			encoded = appendOperational(encoded, a.String(), a.list()...)
 		}
 	}
-	return entryIn(string(encoded), d.DN, userSize)
+	return entryIn(string(encoded), d.DN, userSize, ^d.has)
 }
 
 func (d *Draft) indexOf(name string) int {
+	if d.has&bitOf(name) == 0 {
+		return -1
+	}
 	for i := range d.attributes {
 		if a := &d.attributes[i]; a.Type.name == name && a.options == "" {
 			return i
@@ -89,6 +96,9 @@ func (d *Draft) First(name string) string {
 // Set replaces an attribute's values without checking them; none removes it.
 // The type must be in the schema.
 func (d *Draft) Set(name string, values ...string) {
+	if len(values) == 0 && d.indexOf(name) < 0 {
+		return
+	}
 	start := len(d.spare)
 	d.spare = append(d.spare, values...)
 	d.replace(Description{Type: d.schema.attributes[name]}, d.spare[start:])
@@ -110,8 +120,13 @@ func (d *Draft) replace(description Description, values []string) {
 	case i >= 0:
 		d.attributes[i] = draftAttribute{Description: description, slots: slices.Clip(values)}
 	case len(values) > 0:
-		d.attributes = append(d.attributes, draftAttribute{Description: description, slots: slices.Clip(values)})
+		d.append(description, values)
 	}
+}
+
+func (d *Draft) append(description Description, values []string) {
+	d.attributes = append(d.attributes, draftAttribute{Description: description, slots: slices.Clip(values)})
+	d.has |= bitOf(description.Type.name) | bitOf(description.String())
 }
 
 func (d *Draft) contains(description Description, value string) bool {

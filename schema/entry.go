@@ -18,6 +18,20 @@ type Entry struct {
 	DN DN
 	// Each is a run of SEQUENCE { name, SET OF value }. operational may also hold stamps.
 	user, operational string
+	// lacks has the bits of names that it is known not to have. Most that a write asks for are absent.
+	lacks nameSet
+}
+
+// nameSet has a bit for each of some attributes' names, which many others share.
+type nameSet uint64
+
+func bitOf(name string) nameSet {
+	if name == "" {
+		return 0
+	}
+	const lower, spread = 0x20, 0x9e3779b97f4a7c15
+	sample := uint64(len(name))<<16 | uint64(name[len(name)-1]|lower)<<8 | uint64(name[len(name)*3/4]|lower)
+	return 1 << (sample * spread >> 58)
 }
 
 // Values are the values of one attribute of an Entry.
@@ -149,6 +163,9 @@ func (e Entry) Attributes() iter.Seq2[string, Values] {
 // Values returns the values of the attribute with that name, in the schema's
 // spelling but in any case. Subtypes are not included.
 func (e Entry) Values(name string) Values {
+	if e.lacks&bitOf(name) != 0 {
+		return Values{}
+	}
 	if values := find(e.user, name); values.encoded != "" {
 		return values
 	}
@@ -170,6 +187,9 @@ func (e Entry) First(name string) string {
 // HasAny reports whether the entry has a user attribute of one of the types,
 // with any options. Subtypes are not included.
 func (e Entry) HasAny(types []*AttributeType) bool {
+	if !slices.ContainsFunc(types, func(t *AttributeType) bool { return e.lacks&bitOf(t.name) == 0 }) {
+		return false
+	}
 	for encoded := e.user; encoded != ""; {
 		var attribute string
 		attribute, encoded = ber.Cut(encoded)
@@ -188,6 +208,7 @@ func (e Entry) WithOperational(attributes ...Attribute) Entry {
 	encoded := append(make([]byte, 0, len(e.operational)+256), e.operational...)
 	for _, a := range attributes {
 		encoded = appendAttribute(encoded, a.Name, a.Values...)
+		e.lacks &^= bitOf(a.Name)
 	}
 	e.operational = string(encoded)
 	return e
@@ -329,7 +350,7 @@ func (v Values) without(other Values) (left []string) {
 }
 
 // User returns the entry without its operational attributes.
-func (e Entry) User() Entry { return Entry{DN: e.DN, user: e.user} }
+func (e Entry) User() Entry { return Entry{DN: e.DN, user: e.user, lacks: e.lacks} }
 
 // Operational returns the entry with only those.
 func (e Entry) Operational() Entry { return Entry{DN: e.DN, operational: e.operational} }
@@ -365,13 +386,13 @@ func (e Entry) Compact() Entry {
 	all.WriteString(e.DN.text)
 	all.WriteString(e.user)
 	all.Write(operational)
-	return entryIn(all.String(), e.DN, len(e.user))
+	return entryIn(all.String(), e.DN, len(e.user), e.lacks)
 }
 
 // entryIn cuts up a name's key and text, and the attributes. In one piece they are read and collected as one.
-func entryIn(all string, dn DN, userSize int) Entry {
+func entryIn(all string, dn DN, userSize int, lacks nameSet) Entry {
 	keyEnd, nameEnd := len(dn.key), len(dn.key)+len(dn.text)
-	return Entry{DN: DN{all[keyEnd:nameEnd], all[:keyEnd]}, user: all[nameEnd : nameEnd+userSize], operational: all[nameEnd+userSize:]}
+	return Entry{DN: DN{all[keyEnd:nameEnd], all[:keyEnd]}, user: all[nameEnd : nameEnd+userSize], operational: all[nameEnd+userSize:], lacks: lacks}
 }
 
 // Interned returns the entry in the memory of an equal one, if it is large and there is one.
@@ -395,7 +416,7 @@ func (s *Schema) DecodeEntry(encoded string) (Entry, error) {
 	var fault error
 	d := ber.NewDecoder(encoded, &fault)
 	name, list := d.String(ber.OctetString), d.Enter(ber.Sequence)
-	all, userLength := list.Rest(), 0
+	all, userLength, has := list.Rest(), 0, nameSet(0)
 	for list.More() {
 		attribute := list.Enter(ber.Sequence)
 		stored := attribute.String(ber.OctetString)
@@ -405,7 +426,10 @@ func (s *Schema) DecodeEntry(encoded string) (Entry, error) {
 		t := s.typeOf(stored)
 		if t == nil || !(Description{Type: t}).covers(stored) {
 			list.Fail(fmt.Errorf("%s has the attribute %s, which the schema lacks or spells differently", name, stored))
-		} else if !t.operational {
+			break
+		}
+		has |= bitOf(stored) | bitOf(t.name)
+		if !t.operational {
 			userLength = len(all) - len(list.Rest())
 		}
 	}
@@ -413,5 +437,5 @@ func (s *Schema) DecodeEntry(encoded string) (Entry, error) {
 		return Entry{}, fault
 	}
 	dn, err := s.ParseDN(name)
-	return Entry{DN: dn, user: all[:userLength], operational: all[userLength:]}, err
+	return Entry{DN: dn, user: all[:userLength], operational: all[userLength:], lacks: ^has}, err
 }

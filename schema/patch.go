@@ -17,6 +17,7 @@ func (s *Schema) Patch(e, removed, added Entry) Entry {
 	patched.user = memo.Shared(func() string {
 		return s.patch(Entry{user: e.user}, Entry{user: removed.user}, Entry{user: added.user}).user
 	}, "patch", e.user, removed.user, added.user)
+	patched.lacks = 0
 	return patched
 }
 

@@ -23,8 +23,8 @@ func (s *Schema) Received(name string, attributes []Attribute) Entry {
 			user = appendAttribute(user, a.Name, a.Values...)
 		}
 	}
-	return Entry{dn, string(user), string(operational)}
+	return Entry{DN: dn, user: string(user), operational: string(operational)}
 }
 
 // IsZero reports whether e is the zero Entry, which stands for one that does not exist.
-func (e Entry) IsZero() bool { return e == Entry{} }
+func (e Entry) IsZero() bool { return e.DN == DN{} && e.user == "" && e.operational == "" }

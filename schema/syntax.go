@@ -118,9 +118,12 @@ func printableOr(more string) converter {
 
 func printableList(value string) (string, bool) { return value, madeOf(value, printableSet+"$") }
 
-func isText(value string) bool          { return value != "" && utf8.ValidString(value) }
-func isPrintable(value string) bool     { return madeOf(value, printableSet) }
-func isDigits(value string) bool        { return madeOf(value, digits) }
+func isText(value string) bool      { return value != "" && utf8.ValidString(value) }
+func isPrintable(value string) bool { return madeOf(value, printableSet) }
+func isDigits(value string) bool {
+	return value != "" && !strings.ContainsFunc(value, func(r rune) bool { return r < '0' || r > '9' })
+}
+
 func isNumericString(value string) bool { return madeOf(value, digits+" ") }
 func isBoolean(value string) bool       { return value == "TRUE" || value == "FALSE" }
 func isOID(value string) bool           { return isDescriptor(value) || isNumericOID(value) }

@@ -1,7 +1,6 @@
 package db
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -34,7 +33,6 @@ func (d *Directory) Spool(ctx context.Context) (*os.File, error) {
 	for node := range snapshot.tree.All {
 		entries = append(entries, store.EntryEffect{ID: node.ID, Entry: &node.Entry, Flaw: node.Flaw.Encode()})
 	}
-	slices.SortFunc(entries, func(a, b store.EntryEffect) int { return cmp.Compare(a.ID, b.ID) })
 	return capture.Spool(ctx, entries)
 }
 

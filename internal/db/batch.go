@@ -3,6 +3,7 @@ package db
 import (
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"example.com/muster/internal/audit"
@@ -85,11 +86,15 @@ func records(log []Change) []store.Change {
 func (b *batch) evaluate(commands []*command) (taken []*command, err error) {
 	taken = commands
 	defer b.directory.catchPanic(&err)
+	room := min(len(commands), maxBatch)
+	b.entryEffects, b.log, b.origins = slices.Grow(b.entryEffects, room), slices.Grow(b.log, room), slices.Grow(b.origins, room)
+	tx := new(transaction)
 	for i, c := range commands {
 		if i == maxBatch || b.cost > maxBatchCost {
 			return commands[:i], nil
 		}
-		tx, settings := b.begin(c.author), b.settings
+		settings := b.settings
+		tx.restart(b, c.author)
 		if c.err = tx.evaluate(c); c.err == nil {
 			c.err = b.directory.long.letPass(tx)
 		}

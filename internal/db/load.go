@@ -22,6 +22,7 @@ import (
 // the disk unless all of it succeeds, and the log starts after it.
 type loader struct {
 	*batch
+	tx transaction
 	// provisional holds the keys of the containers that a file may still bring.
 	provisional map[string]bool
 	// orphans wait for their parents, by its key: dumps are not always in order.
@@ -196,7 +197,8 @@ func (l *loader) apply(step loadStep) error {
 	}
 	step.overwrites = l.provisional[key]
 	delete(l.provisional, key)
-	tx := l.begin(l.directory.Admin())
+	tx := &l.tx
+	tx.restart(l.batch, l.directory.Admin())
 	if _, err := tx.apply(step.update); err != nil {
 		return step.wrap(err)
 	}

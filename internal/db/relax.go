@@ -15,11 +15,15 @@ var errRelax = result.Errorf(result.InsufficientAccessRights, "only an admin may
 
 // portable returns the attributes of a dump's entry, without those that the server works out anew.
 func (d *Directory) portable(attributes []schema.Attribute) []schema.Attribute {
-	return slices.DeleteFunc(slices.Clone(attributes), func(a schema.Attribute) bool {
+	isDropped := func(a schema.Attribute) bool {
 		t := d.schema.AttributeType(a.Name)
 		return t == nil && ldif.IsBookkeeping(a.Name) ||
 			t != nil && t.ReadOnly() && t.Name() != "entryTtl" && !slices.Contains(PortableAttributes, t.Name())
-	})
+	}
+	if !slices.ContainsFunc(attributes, isDropped) {
+		return attributes
+	}
+	return slices.DeleteFunc(slices.Clone(attributes), isDropped)
 }
 
 // relax takes an edit of one of the PortableAttributes.

@@ -69,7 +69,14 @@ type change struct {
 func (c change) id() uint64 { return cmp.Or(c.before, c.after).ID }
 
 func (b *batch) begin(author Identity) *transaction {
-	return &transaction{batch: b, author: author, now: time.Now(), state: b.state}
+	tx := new(transaction)
+	tx.restart(b, author)
+	return tx
+}
+
+// restart is begin in the memory of a transaction that has ended.
+func (tx *transaction) restart(b *batch, author Identity) {
+	*tx = transaction{batch: b, author: author, now: time.Now(), state: b.state, swaps: tx.swaps[:0], changes: tx.changes[:0]}
 }
 
 func (tx *transaction) swap(before, after *tree.Node) {
@@ -229,6 +236,9 @@ func (tx *transaction) keep() {
 }
 
 func (tx *transaction) keepLeases() {
+	if len(tx.ttls) == 0 {
+		return
+	}
 	for _, id := range slices.Sorted(maps.Keys(tx.ttls)) { // bbolt is slow on keys out of order
 		ttl := tx.ttls[id]
 		if ttl != tx.batch.ttl(id) || ttl > lease.Short {

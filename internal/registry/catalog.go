@@ -71,7 +71,7 @@ func (c *Catalog) Counts() (services, instances, serving int) {
 // own, and the rest of path.
 func (c *Catalog) Find(path string) (found *Service, rest string) {
 	id, rest := findPrefix(c.services.byPath, path)
-	return c.services.withID(id), rest
+	return c.services.byID.Get(id), rest
 }
 
 // Encloses reports whether path is the start of some service's or view's path.
@@ -102,7 +102,7 @@ func (c *Catalog) ServicesIn(path string, start float64) iter.Seq[*Service] {
 			from := position(prefix)
 			first, _, _ = c.services.byPath.GetAt(from + int(start*float64(position(prefix+"\xff")-from)))
 		}
-		around(c.services.byPath, prefix, strings.TrimPrefix(first, prefix), func(id uint64) bool { return yield(c.services.withID(id)) })
+		around(c.services.byPath, prefix, strings.TrimPrefix(first, prefix), func(id uint64) bool { return yield(c.services.byID.Get(id)) })
 	}
 }
 
@@ -135,7 +135,7 @@ func (c *catalogIndex) Complete(t *tree.Tree) {
 
 func (c *catalogIndex) Publish() {
 	for _, old := range c.outdated {
-		if current := c.serviceByKey(old.key); current == nil || current.packed != old.packed {
+		if current := c.services.byID.Get(old.id); current == nil || current.packed != old.packed {
 			old.packed.Retire()
 		}
 	}
@@ -149,9 +149,18 @@ func (c *catalogIndex) Supersede(latest tree.Index) {
 
 func (c *catalogIndex) serviceAt(dn schema.DN) *Service { return c.serviceByKey(dn.Key()) }
 
+// serviceOver returns that of an instance, or nil. A write has looked up the parent before, so
+// the way there is still in the CPU's cache.
+func (c *catalogIndex) serviceOver(t *tree.Tree, dn schema.DN) *Service {
+	if parent := t.Get(dn.Parent()); parent != nil {
+		return c.services.byID.Get(parent.ID)
+	}
+	return nil
+}
+
 func (c *catalogIndex) serviceByKey(key string) *Service {
 	id, _ := c.services.byKey.Get(key)
-	return c.services.withID(id)
+	return c.services.byID.Get(id)
 }
 
 // servicesAt returns the service with that key, or those in the namespace with it.
@@ -243,7 +252,7 @@ func (c *catalogIndex) updateService(t *tree.Tree, dn schema.DN, node *tree.Node
 }
 
 func (c *catalogIndex) updateInstance(t *tree.Tree, dn schema.DN, before, node *tree.Node) bool {
-	owner := c.serviceAt(dn.Parent())
+	owner := c.serviceOver(t, dn)
 	if owner == nil {
 		return false
 	}

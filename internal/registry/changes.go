@@ -41,7 +41,7 @@ func (p *propagation) noteInstance(before, after *tree.Node) {
 		return
 	}
 	// It was derived when it was written, but the command may have gone on.
-	s := p.catalog.serviceAt(after.DN.Parent())
+	s := p.catalog.serviceOver(p.tree, after.DN)
 	if _, isStored := p.reassess(s, p.catalog.needsOf(s), after, false); !isStored {
 		p.agendaOf(s.key).names[nameOf(after.DN)] = true
 	}
@@ -53,7 +53,7 @@ func (p *propagation) noteProvider(before, after *tree.Node, direct bool) {
 	var was, is *Instance
 	for _, node := range [...]*tree.Node{before, after} {
 		if node != nil {
-			p.touched[node.DN.Parent().Key()] = true
+			p.touch(p.catalog.serviceOver(p.tree, node.DN))
 		}
 	}
 	if p.catalog.requirements.byTarget.Len() == 0 {
@@ -83,9 +83,16 @@ func (p *propagation) noteProvider(before, after *tree.Node, direct bool) {
 	}
 }
 
+// touch takes a service that may need a new leader, or nil.
+func (p *propagation) touch(s *Service) {
+	if s != nil && (s.Ranks() || s.epoch != 0) {
+		set(&p.touched, s.key, true)
+	}
+}
+
 func (p *propagation) shiftOf(dn schema.DN) *shift {
 	if p.shifts[dn.Key()] == nil {
-		p.shifts[dn.Key()] = &shift{name: model.NameOf(dn, p.tree.Services), hosts: map[string]bool{}}
+		set(&p.shifts, dn.Key(), &shift{name: model.NameOf(dn, p.tree.Services), hosts: map[string]bool{}})
 	}
 	return p.shifts[dn.Key()]
 }
@@ -99,7 +106,7 @@ func (p *propagation) noteService(before, after *tree.Node) {
 		return
 	}
 	key := after.DN.Key()
-	p.touched[key] = true
+	p.touch(p.catalog.serviceByKey(key))
 	if moved {
 		p.reshape(p.catalog.serviceByKey(key))
 	} else {
@@ -146,7 +153,7 @@ func (p *propagation) noteCarrier(before, after *tree.Node) {
 			p.reshape(s)
 		}
 		p.agendaOf(s.key).all = true
-		p.suspects[s.key] = p.suspects[s.key] || grows
+		set(&p.suspects, s.key, p.suspects[s.key] || grows)
 	}
 }
 
@@ -154,6 +161,7 @@ func (p *propagation) noteCarrier(before, after *tree.Node) {
 func (p *propagation) reshape(s *Service) {
 	if p.catalog.requirements.byTarget.Len() > 0 {
 		p.shiftOf(p.tree.ByID(s.id).DN).reshaped = true
-		p.agendaOf(s.key).all, p.suspects[s.key] = true, true
+		p.agendaOf(s.key).all = true
+		set(&p.suspects, s.key, true)
 	}
 }

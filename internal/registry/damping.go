@@ -102,7 +102,7 @@ func (p *propagation) damp(id uint64, v verdict) time.Duration {
 		f.met, f.changed = v.met, p.now
 	}
 	f.need = v.need
-	p.flaps[id] = append(p.flaps[id], f)
+	set(&p.flaps, id, append(p.flaps[id], f))
 	if slices.Contains(p.released[id], v.need) {
 		return 0
 	}

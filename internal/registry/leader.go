@@ -38,9 +38,6 @@ func choose(s *Service, present *Instance) *Instance {
 
 // elect brings a service's musterLeader and musterEpoch up to date.
 func (p *propagation) elect(s *Service) {
-	if !s.Ranks() && s.epoch == 0 {
-		return
-	}
 	node := p.tree.ByID(s.id)
 	if !p.writer.Derives(node.DN) {
 		return

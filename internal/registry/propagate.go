@@ -72,12 +72,15 @@ type agenda struct {
 const maxRounds = 8
 
 func newPropagation(t *tree.Tree, writer tree.Deriver, changes int) *propagation {
-	return &propagation{
-		tree: t, catalog: catalogOf(t), writer: writer, originals: make(map[uint64]*tree.Node, changes),
-		shifts: map[string]*shift{}, agendas: map[string]*agenda{}, replaced: map[uint64][]string{},
-		touched: map[string]bool{}, suspects: map[string]bool{},
-		now: time.Now(), failed: map[string]bool{}, flaps: map[uint64][]flap{},
+	return &propagation{tree: t, catalog: catalogOf(t), writer: writer, originals: make(map[uint64]*tree.Node, changes), now: time.Now()}
+}
+
+// set makes a map when it is first needed. Most commands need none of a propagation's.
+func set[K string | uint64, V any](in *map[K]V, key K, value V) {
+	if *in == nil {
+		*in = map[K]V{}
 	}
+	(*in)[key] = value
 }
 
 func (rules) Propagate(t *tree.Tree, changes []tree.Change, writer tree.Deriver) *tree.Cycle {
@@ -121,7 +124,7 @@ func (p *propagation) original(node *tree.Node) *tree.Node {
 
 func (p *propagation) agendaOf(key string) *agenda {
 	if p.agendas[key] == nil {
-		p.agendas[key] = &agenda{names: map[string]bool{}}
+		set(&p.agendas, key, &agenda{names: map[string]bool{}})
 	}
 	return p.agendas[key]
 }
@@ -132,7 +135,7 @@ func (p *propagation) wakeDependents() {
 		return
 	}
 	shifts := p.shifts
-	p.shifts = map[string]*shift{}
+	p.shifts = nil
 	for key, sh := range shifts {
 		provider, sameHost := p.catalog.serviceByKey(key), false
 		for r := range p.catalog.requirements.covering(sh.name) {
@@ -140,7 +143,7 @@ func (p *propagation) wakeDependents() {
 				continue
 			}
 			if sh.failed {
-				p.failed[r.text] = true
+				set(&p.failed, r.text, true)
 			}
 			sameHost = sameHost || r.SameHost
 			if provider == nil || sh.reshaped || !r.SameHost && (provider.serving >= r.Min) != (provider.serving-sh.gained >= r.Min) {
@@ -170,7 +173,7 @@ func (p *propagation) wakeNeighbours(provider *Service, sh *shift) {
 				for i := range withPrefix(p.catalog.places, prefix+dependent.placeKey()) {
 					p.agendaOf(dependent.key).names[i.Name] = true
 					if departed {
-						p.replaced[i.node.ID] = append(p.replaced[i.node.ID], r.text)
+						set(&p.replaced, i.node.ID, append(p.replaced[i.node.ID], r.text))
 					}
 				}
 			}

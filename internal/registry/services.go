@@ -8,37 +8,31 @@ import (
 	"example.com/muster/internal/db/tree"
 )
 
-// services holds each by the ID of its entry. Names lead to IDs, so that a change
+// services holds each by the ID of its entry, which is never 0. Names lead to IDs, so that a change
 // of an instance copies a path in only one of the trees, and compares no text for it.
 type services struct {
-	byID *btree.Map[uint64, *Service]
+	byID tree.IDMap[Service]
 	// byKey has every service by its DN's key, and byPath only those that anyone may read.
 	byKey, byPath *btree.Map[string, uint64]
 }
 
 func newServices() services {
-	return services{btree.NewMap[uint64, *Service](degree), btree.NewMap[string, uint64](degree), btree.NewMap[string, uint64](degree)}
+	return services{byKey: btree.NewMap[string, uint64](degree), byPath: btree.NewMap[string, uint64](degree)}
 }
 
-func (all services) clone() services {
-	return services{tree.Fork(all.byID), tree.Fork(all.byKey), tree.Fork(all.byPath)}
-}
-
-// withID returns nil for 0, which no entry has.
-func (all services) withID(id uint64) *Service {
-	found, _ := all.byID.Get(id)
-	return found
+func (all *services) clone() services {
+	return services{all.byID.Clone(), tree.Fork(all.byKey), tree.Fork(all.byPath)}
 }
 
 // within yields the service with that key, or those in the namespace with it.
-func (all services) within(key string) iter.Seq[*Service] {
+func (all *services) within(key string) iter.Seq[*Service] {
 	return func(yield func(*Service) bool) {
-		withPrefix(all.byKey, key)(func(id uint64) bool { return yield(all.withID(id)) })
+		withPrefix(all.byKey, key)(func(id uint64) bool { return yield(all.byID.Get(id)) })
 	}
 }
 
 // replace puts one version of a service in the place of another; either may be nil.
-func (all services) replace(old, current *Service) {
+func (all *services) replace(old, current *Service) {
 	if old != nil && current != nil && old.settings == current.settings {
 		all.byID.Set(current.id, current)
 		return
@@ -48,7 +42,7 @@ func (all services) replace(old, current *Service) {
 		all.byPath.Delete(old.rfc2782Path)
 	}
 	if old != nil {
-		all.byID.Delete(old.id)
+		all.byID.Set(old.id, nil)
 		all.byKey.Delete(old.key)
 	}
 	if current != nil {

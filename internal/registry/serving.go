@@ -135,7 +135,7 @@ func (rules) Derive(t *tree.Tree, before *tree.Node, draft *schema.Draft) {
 			setOrRemove(draft, model.AttrEpoch, before.First(model.AttrEpoch))
 		}
 	case instance:
-		a := assessment{owner: c.serviceAt(draft.DN.Parent()), name: nameOf(draft.DN), entry: draft, original: before}
+		a := assessment{owner: c.serviceOver(t, draft.DN), name: nameOf(draft.DN), entry: draft, original: before}
 		a.needs = c.needsOf(a.owner)
 		if slices.ContainsFunc(a.needs, func(n need) bool { return n.SameHost }) {
 			a.place = model.ReadRegistration(draft.Entry()).Place()

@@ -29,15 +29,21 @@ type Audiences struct {
 }
 
 // NewAudiences takes the tree as the command leaves it.
-func NewAudiences(t *tree.Tree) *Audiences {
-	return &Audiences{t, map[string][]string{}, map[string]map[string]bool{}, map[string]string{}}
+func NewAudiences(t *tree.Tree) *Audiences { return &Audiences{tree: t} }
+
+// prepare makes the maps, which most commands do without.
+func (a *Audiences) prepare() {
+	if a.sets == nil {
+		a.closed, a.managers, a.sets = map[string][]string{}, map[string]map[string]bool{}, map[string]string{}
+	}
 }
 
 // Note takes in a state that an entry had before or during the command, or nil.
 func (a *Audiences) Note(node *tree.Node) {
-	if node == nil {
+	if node == nil || !node.Has(model.AttrReader) && managersOf(node) == nil {
 		return
 	}
+	a.prepare()
 	key := node.DN.Key()
 	if readers := node.Values(model.AttrReader).Slice(); len(readers) > 0 && !a.tree.IsPrivateAnyway(node) {
 		if earlier, seen := a.closed[key]; seen {
@@ -107,6 +113,7 @@ func (a *Audiences) grantsOf(node *tree.Node) string {
 }
 
 func (a *Audiences) setsAt(dn schema.DN) string {
+	a.prepare()
 	sets, known := a.sets[dn.Key()]
 	if known || !dn.Within(a.tree.Suffix) {
 		return sets

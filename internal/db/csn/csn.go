@@ -17,7 +17,7 @@ const (
 // Next returns a CSN above last, whatever the clock says.
 func Next(last string, now time.Time, serverID int) string {
 	const timeEnd, countEnd = len(timeLayout), len(timeLayout) + len("#000000")
-	stamp, count := now.UTC().Format(timeLayout), int64(0)
+	stamp, count := string(appendTime(make([]byte, 0, 32), now)), int64(0)
 	if len(last) >= countEnd && stamp <= last[:timeEnd] {
 		stamp = last[:timeEnd]
 		count, _ = strconv.ParseInt(last[timeEnd+1:countEnd], 16, 32)
@@ -28,6 +28,17 @@ func Next(last string, now time.Time, serverID int) string {
 	}
 	csn := appendHex(appendHex(append(make([]byte, 0, 64), stamp...), count, 6), int64(serverID), 3)
 	return string(appendHex(csn, 0, 6))
+}
+
+// appendTime is Format with timeLayout, which is slow, for the years from 1000 on.
+func appendTime(dst []byte, at time.Time) []byte {
+	year, month, day := at.UTC().Date()
+	hour, minute, second := at.UTC().Clock()
+	dst = strconv.AppendInt(dst, int64(year*1e4+int(month)*100+day)*1e6+int64(hour*1e4+minute*100+second), 10)
+	point := len(dst)
+	dst = strconv.AppendInt(dst, 1e6+int64(at.Nanosecond()/1000), 10) // as in appendHex
+	dst[point] = '.'
+	return append(dst, 'Z')
 }
 
 func appendHex(dst []byte, number int64, digits int) []byte {

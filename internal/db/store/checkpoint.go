@@ -28,9 +28,10 @@ type lap struct {
 	filedBy atomic.Int64
 }
 
-func newLap(isOpen bool) *lap {
+// newLap makes room for so many changes.
+func newLap(isOpen bool, changes int) *lap {
 	l := &lap{isOpen: isOpen}
-	l.changes.Store(new([]Change))
+	l.changes.Store(new(make([]Change, 0, changes)))
 	return l
 }
 
@@ -111,7 +112,7 @@ func (s *Store) checkpoint(next salt, write func(*bolt.Tx, *counts) error) error
 		return err
 	}
 	s.journal.end = 0
-	s.lap.Store(newLap(next != 0))
+	s.lap.Store(newLap(next != 0, len(*l.changes.Load())*9/8))
 	return nil
 }
 

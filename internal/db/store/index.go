@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type indexing struct {
 	// changes and bytes count what is in no segment, if isKnown is set.
 	changes, bytes int
 	isKnown        bool
+	// open is the segment that has yet to be complete, or nil.
+	open *segment
 	// renamesFrom is the next version to look at while the renames are being gathered.
 	renamesFrom []byte
 }
@@ -86,11 +89,13 @@ func (s *Store) Index() error {
 	const segmentsPerStep = 2
 	var (
 		complete []*segment
-		open     = new(segment)
+		open     = cmp.Or(s.indexing.open, new(segment))
 	)
 	err := s.view(func(tx reading) error {
 		var from []byte
-		if index := s.current(tx.Tx, indexBucket); index != nil {
+		if open.changes > 0 {
+			from = open.end.key()
+		} else if index := s.current(tx.Tx, indexBucket); index != nil {
 			from, _ = index.Cursor().Last()
 		}
 		cursor := recordsIn(tx.Tx, logBucket)
@@ -110,6 +115,9 @@ func (s *Store) Index() error {
 		err = s.update(s.db.Load(), func(tx *bolt.Tx, _ *counts) error { return s.putSegments(tx, complete) })
 	}
 	s.indexing = indexing{changes: open.changes, bytes: open.bytes, isKnown: err == nil && len(complete) < segmentsPerStep}
+	if err == nil {
+		s.indexing.open = open
+	}
 	return err
 }
 

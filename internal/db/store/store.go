@@ -197,7 +197,7 @@ func open(dir string, readOnly bool) (*Store, error) {
 
 func storeIn(dir string, lock *os.File) *Store {
 	s := &Store{path: filepath.Join(dir, fileName), lock: lock, journal: journalIn(dir), failed: make(chan struct{})}
-	s.lap.Store(newLap(false))
+	s.lap.Store(newLap(false, 0))
 	return s
 }
 

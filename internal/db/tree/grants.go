@@ -48,7 +48,7 @@ func (g *grants) update(t *Tree, before, after *Node, removed, added schema.Entr
 	s, node := t.Schema, cmp.Or(after, before)
 	credentials, managers, withheld := false, false, false
 	for i, part := range [...]schema.Entry{removed, added} {
-		for name, values := range part.Attributes() {
+		for name, values := range part.User().Attributes() {
 			switch name {
 			case "member", "uniqueMember":
 				g.countMembers(s, node.ID, values, 2*i-1)

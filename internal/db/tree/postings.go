@@ -189,15 +189,19 @@ func (p *postings) holds(f flip, few int) bool {
 
 func (p *postings) note(f flip) {
 	if len(p.journal) == cap(p.journal) {
-		flipped := make([]posting, len(p.journal), journalSize)
-		for i, earlier := range p.journal {
-			flipped[i] = postingOf(earlier.hash, earlier.id)
-		}
-		slices.SortFunc(flipped, func(a, b posting) int { return cmp.Compare(a.key, b.key) })
-		p.runs = p.runs.with(run{merge(flipped, nil), p.lastID})
-		p.journal = make([]flip, 0, journalSize)
+		p.flush()
 	}
 	p.journal = append(p.journal, f)
+}
+
+func (p *postings) flush() {
+	flipped := make([]posting, 0, journalSize)
+	for _, f := range p.journal {
+		flipped = append(flipped, postingOf(f.hash, f.id))
+	}
+	slices.SortFunc(flipped, func(a, b posting) int { return cmp.Compare(a.key, b.key) })
+	p.runs = p.runs.with(run{slices.Clone(combine(flipped[:0], flipped, nil)), p.lastID})
+	p.journal = make([]flip, 0, journalSize)
 }
 
 // appendIDs adds the entries filed under the key, unless that makes more than

@@ -56,30 +56,41 @@ type runs []run
 
 // with returns the runs and a later one.
 func (all runs) with(next run) runs {
-	for len(all) > 0 && 2*len(next.postings) >= len(all[len(all)-1].postings) {
-		all, next.postings = all[:len(all)-1], merge(all[len(all)-1].postings, next.postings)
+	first, size := len(all), len(next.postings)
+	for ; first > 0 && 2*size >= len(all[first-1].postings); first-- {
+		size += len(all[first-1].postings)
 	}
-	return append(slices.Clip(all), next)
+	if first == len(all) {
+		return append(slices.Clip(all), next)
+	}
+
+	// What has been combined so far lies at the end of one array, and the next run fits before it.
+	room, combined := make([]posting, size), next.postings
+	for _, earlier := range slices.Backward(all[first:]) {
+		combined = combine(room[size-len(combined)-len(earlier.postings):][:0], earlier.postings, combined)
+		combined = room[size-copy(room[size-len(combined):], combined):]
+	}
+	if len(combined) < size*3/4 {
+		combined = slices.Clone(combined)
+	}
+	return append(all[:first:first], run{combined, next.lastID})
 }
 
-// merge takes sorted postings, and returns one for each key that has bits left.
-func merge(a, b []posting) []posting {
-	merged := make([]posting, 0, len(a)+len(b))
+// combine takes sorted postings, and gives dst one for each key that has bits left. Its writing never overtakes
+// its reading, so dst may start where a does, or as far before b as a is long.
+func combine(dst, a, b []posting) []posting {
 	for len(a)+len(b) > 0 {
 		if len(a) == 0 || len(b) > 0 && b[0].key < a[0].key {
 			a, b = b, a
 		}
-		if last := len(merged) - 1; last < 0 || merged[last].key != a[0].key {
-			merged = append(merged, a[0])
-		} else if merged[last].bits ^= a[0].bits; merged[last].bits == 0 {
-			merged = merged[:last]
+		if last := len(dst) - 1; last < 0 || dst[last].key != a[0].key {
+			dst = append(dst, a[0])
+		} else if dst[last].bits ^= a[0].bits; dst[last].bits == 0 {
+			dst = dst[:last]
 		}
 		a = a[1:]
 	}
-	if len(merged) < cap(merged)*3/4 {
-		return slices.Clone(merged)
-	}
-	return merged
+	return dst
 }
 
 // sortedByHash takes postings in the order of their blocks, and spoils them. It is a

@@ -2,8 +2,6 @@ package tree
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -53,8 +51,8 @@ type Tree struct {
 	// Index is what the Rules make of the entries.
 	Index Index
 
-	byKey    *btree.Map[string, *Node]
-	byID     *btree.Map[uint64, *Node]
+	byKey    names
+	byID     IDMap[Node]
 	postings *postings // nil until IndexValues
 	grants   grants
 	tallies  tallies
@@ -66,29 +64,9 @@ type Tree struct {
 func New(s *schema.Schema, layout *Layout, index Index) *Tree {
 	return &Tree{
 		Schema: s, Layout: layout, Index: index,
-		byKey: btree.NewMap[string, *Node](degree), byID: btree.NewMap[uint64, *Node](degree),
+		byKey:  newNames(),
 		grants: newGrants(), tallies: newTallies(), flawed: btree.NewMap[string, *Node](degree),
 	}
-}
-
-// Fill puts stored entries, given in the order of their IDs, into an empty tree.
-func (t *Tree) Fill(nodes []*Node) error {
-	indexed := make(chan *postings, 1)
-	go func() { indexed <- newPostings(t.Schema, nodes) }()
-	sorted := slices.Clone(nodes)
-	slices.SortFunc(sorted, CompareNames)
-	for i, node := range sorted {
-		switch {
-		case i > 0 && node.DN.Equal(sorted[i-1].DN):
-			return fmt.Errorf("the store holds two entries named %s", node.DN)
-		// In this order a parent comes directly before its child, or encloses what does.
-		case i == 0 && !node.DN.Equal(t.Suffix), i > 0 && !sorted[i-1].DN.Within(node.DN.Parent()), !node.DN.Within(t.Suffix):
-			return fmt.Errorf("the store holds %s without its parent", node.DN)
-		}
-		t.Swap(nil, node)
-	}
-	t.postings = <-indexed
-	return nil
 }
 
 // CompareNames orders entries as a Walk does, parents first.
@@ -112,7 +90,7 @@ func (t *Tree) Branch() *Tree {
 // Scratch is a clone without the equality index. Anyone may make one at any time.
 func (t *Tree) Scratch() *Tree {
 	clone := *t
-	clone.Index, clone.byKey, clone.byID, clone.postings = t.Index.Clone(), Fork(t.byKey), Fork(t.byID), nil
+	clone.Index, clone.byKey, clone.byID, clone.postings = t.Index.Clone(), t.byKey.clone(), t.byID.Clone(), nil
 	clone.grants, clone.flawed = t.grants.clone(), Fork(t.flawed)
 	clone.tallies = t.tallies.clone()
 	return &clone
@@ -132,44 +110,32 @@ func Fork[K cmp.Ordered, V any](original *btree.Map[K, V]) *btree.Map[K, V] {
 func (t *Tree) Len() int { return t.byID.Len() }
 
 // Get returns the entry of that name, or nil.
-func (t *Tree) Get(dn schema.DN) *Node {
-	node, _ := t.byKey.Get(dn.Key())
-	return node
-}
+func (t *Tree) Get(dn schema.DN) *Node { return t.byKey.get(dn.Key()) }
 
 // ByID returns the entry with that ID, or nil.
-func (t *Tree) ByID(id uint64) *Node {
-	node, _ := t.byID.Get(id)
-	return node
-}
+func (t *Tree) ByID(id uint64) *Node { return t.byID.Get(id) }
 
 // All yields the entries in the order of their IDs.
-func (t *Tree) All(yield func(*Node) bool) {
-	t.byID.Scan(func(_ uint64, node *Node) bool { return yield(node) })
-}
+func (t *Tree) All(yield func(*Node) bool) { t.byID.All(yield) }
 
 // HasChildren reports whether any entry is below dn.
-func (t *Tree) HasChildren(dn schema.DN) (found bool) {
-	t.byKey.Ascend(dn.Key()+"\x00", func(key string, _ *Node) bool {
-		found = strings.HasPrefix(key, dn.Key())
-		return false
-	})
-	return found
+func (t *Tree) HasChildren(dn schema.DN) bool {
+	w := t.walkBelow(dn)
+	return w.step() != nil
 }
 
 // Swap puts after in the place of before. Either may be nil; if neither is,
 // they have the same name and ID. Parents must come before their children and
 // go after them. It reports whether a DNS answer may have changed.
 func (t *Tree) Swap(before, after *Node) bool {
+	id := cmp.Or(before, after).ID
+	t.byID.Set(id, after)
 	if after == nil {
-		t.byKey.Delete(before.DN.Key())
-		t.byID.Delete(before.ID)
+		t.byKey.delete(before.DN.Key())
 	} else {
-		t.byKey.Set(after.DN.Key(), after)
-		t.byID.Set(after.ID, after)
+		t.byKey.set(after)
 	}
 	removed, added := Difference(before, after)
-	id := cmp.Or(before, after).ID
 	if t.postings != nil {
 		t.postings.update(id, removed, added)
 	}

@@ -3,8 +3,6 @@ package tree
 import (
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"example.com/muster/schema"
 )
 
@@ -14,9 +12,10 @@ type Walk struct {
 	// A walk is over a list of nodes, and then over a range of keys.
 	nodes []*Node
 
-	keys         btree.MapIter[string, *Node]
-	valid        bool
-	prefix       string
+	keys names
+	// ahead are the next of those, and further ones come from the key next, unless that is empty.
+	ahead        []*Node
+	next, prefix string
 	skipSubtrees bool
 }
 
@@ -28,12 +27,37 @@ func (t *Tree) Scan(base schema.DN, scope schema.Scope) *Walk {
 		}
 		return &Walk{}
 	}
-	w := &Walk{keys: t.byKey.Iter(), prefix: base.Key(), skipSubtrees: scope == schema.SingleLevel}
-	w.valid = w.keys.Seek(w.prefix)
-	if w.valid && scope != schema.WholeSubtree && w.keys.Key() == w.prefix {
-		w.valid = w.keys.Next()
+	if scope == schema.WholeSubtree {
+		return new(t.walkFrom(base))
+	}
+	w := t.walkBelow(base)
+	w.skipSubtrees = scope == schema.SingleLevel
+	return &w
+}
+
+func (t *Tree) walkFrom(base schema.DN) Walk {
+	w := Walk{keys: t.byKey, prefix: base.Key()}
+	w.ahead, w.next = w.keys.from(w.prefix)
+	return w
+}
+
+func (t *Tree) walkBelow(base schema.DN) Walk {
+	w := t.walkFrom(base)
+	if len(w.ahead) > 0 && w.ahead[0].DN.Equal(base) {
+		w.advance()
 	}
 	return w
+}
+
+func (w *Walk) advance() {
+	if w.ahead = w.ahead[1:]; len(w.ahead) == 0 && w.next != "" {
+		w.ahead, w.next = w.keys.from(w.next)
+	}
+}
+
+// comesTo reports whether the next key in the tree starts with prefix.
+func (w *Walk) comesTo(prefix string) bool {
+	return len(w.ahead) > 0 && strings.HasPrefix(w.ahead[0].DN.Key(), prefix)
 }
 
 // WalkOver walks the given entries as they stand.
@@ -51,7 +75,7 @@ func (w *Walk) Next() *Node {
 
 // IsShort reports whether at most limit entries are left. It fetches that many ahead.
 func (w *Walk) IsShort(limit int) bool {
-	for w.valid && len(w.nodes) <= limit {
+	for len(w.ahead) > 0 && len(w.nodes) <= limit {
 		if w.nodes == nil {
 			w.nodes = make([]*Node, 0, 16)
 		}
@@ -65,13 +89,14 @@ func (w *Walk) IsShort(limit int) bool {
 }
 
 func (w *Walk) step() *Node {
-	if !w.valid || !strings.HasPrefix(w.keys.Key(), w.prefix) {
+	if !w.comesTo(w.prefix) {
 		return nil
 	}
-	key, node := w.keys.Key(), w.keys.Value()
-	if w.valid = w.keys.Next(); w.valid && w.skipSubtrees && strings.HasPrefix(w.keys.Key(), key) {
+	node := w.ahead[0]
+	w.advance()
+	if key := node.DN.Key(); w.skipSubtrees && w.comesTo(key) {
 		// Keys end in a comma, and the hyphen is the byte after it.
-		w.valid = w.keys.Seek(key[:len(key)-1] + "-")
+		w.ahead, w.next = w.keys.from(key[:len(key)-1] + "-")
 	}
 	return node
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,8 +40,7 @@ type connection struct {
 	transaction *transaction
 	download    *download
 	kerberos    *kerberos.Exchange
-	spare       *operation // finished, and free for the next request
-	upgrading   bool       // StartTLS was accepted
+	upgrading   bool // StartTLS was accepted
 	running     sync.WaitGroup
 
 	who atomic.Pointer[db.Identity]
@@ -153,7 +153,7 @@ func (c *connection) dispatch(op *operation, size int) {
 	case op.Kind == ldapwire.Extended && extensions[op.Extended.OID].ordered:
 		op.run(serveExtended)
 	case size <= shortRequest && c.isIdle() && op.finishesAtOnce():
-		*op, c.spare = operation{}, op
+		op.recycle()
 	default:
 		if err := c.admit(op); err != nil {
 			op.finish(err)
@@ -162,14 +162,23 @@ func (c *connection) dispatch(op *operation, size int) {
 		c.seat.Begin()
 		c.running.Go(func() {
 			defer c.seat.End()
-			op.run(serve)
+			if op.Update == nil {
+				op.run(serve)
+				return
+			}
+			growStack()
+			op.run((*operation).update)
+			op.recycle()
 		})
 	}
 }
 
 // noteLease makes the connection one of the last to be closed, if an update has started or renewed a lease.
 func (c *connection) noteLease(u db.Update) {
-	if u.Kind == schema.Add || u.Kind == schema.Modify {
+	isDynamic := func(a schema.Attribute) bool {
+		return slices.ContainsFunc(a.Values, func(value string) bool { return strings.EqualFold(value, "dynamicObject") })
+	}
+	if u.Kind == schema.Add && slices.ContainsFunc(u.Attributes, isDynamic) || u.Kind == schema.Modify {
 		if ttl, _ := c.directory.LeaseOf(u.DN); ttl > 0 {
 			c.seat.HoldLease(time.Now().Add(ttl))
 		}
@@ -192,7 +201,11 @@ func (c *connection) admit(op *operation) error {
 	if len(c.inFlight) >= c.config.MaxOperations {
 		return result.Errorf(result.Busy, "the connection has reached its limit of %d operations in flight (--max-operations)", c.config.MaxOperations)
 	}
-	op.ctx, op.cancel = context.WithCancelCause(c.ctx)
+	if op.Update == nil {
+		op.ctx, op.cancel = context.WithCancelCause(c.ctx)
+	} else {
+		op.cancel = func(error) {} // nothing stops it
+	}
 	c.inFlight[op.ID] = op
 	return nil
 }

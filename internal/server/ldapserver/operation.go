@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -40,12 +41,24 @@ const flushSize = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 4096)) }}
 
+var spareOperations = sync.Pool{New: func() any { return new(operation) }}
+
+// recycle takes an operation that has ended, and that nobody else knows of.
+func (op *operation) recycle() {
+	*op = operation{}
+	spareOperations.Put(op)
+}
+
+// growStack gives a new goroutine at once the stack that an update needs. Doubling it later means adjusting every frame.
+//
+//go:noinline
+func growStack() {
+	var frame [6 << 10]byte
+	runtime.KeepAlive(&frame)
+}
+
 func (c *connection) newOperation() *operation {
-	op := c.spare
-	c.spare = nil
-	if op == nil {
-		op = new(operation)
-	}
+	op, _ := spareOperations.Get().(*operation)
 	op.conn, op.who, op.started, op.ctx = c, *c.who.Load(), time.Now(), c.ctx
 	return op
 }
@@ -72,10 +85,8 @@ func serve(op *operation) error {
 		return op.search()
 	case ldapwire.Compare:
 		return op.compare()
-	case ldapwire.Extended:
-		return serveExtended(op)
 	default:
-		return op.update()
+		return serveExtended(op)
 	}
 }
 
