@@ -179,7 +179,7 @@ func hasOptions(stored, wanted string) bool {
 
 // typeOf returns the type of an attribute as an entry names it.
 func (s *Schema) typeOf(stored string) *AttributeType {
-	if t, ok := s.attributes[stored]; ok {
+	if t := s.typeNamed(stored); t != nil {
 		return t
 	}
 	name, _, _ := strings.Cut(stored, ";")

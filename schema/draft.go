@@ -101,7 +101,7 @@ func (d *Draft) Set(name string, values ...string) {
 	}
 	start := len(d.spare)
 	d.spare = append(d.spare, values...)
-	d.replace(Description{Type: d.schema.attributes[name]}, d.spare[start:])
+	d.replace(Description{Type: d.schema.typeNamed(name)}, d.spare[start:])
 }
 
 func (d *Draft) find(description Description) int {

@@ -22,18 +22,6 @@ type Entry struct {
 	lacks nameSet
 }
 
-// nameSet has a bit for each of some attributes' names, which many others share.
-type nameSet uint64
-
-func bitOf(name string) nameSet {
-	if name == "" {
-		return 0
-	}
-	const lower, spread = 0x20, 0x9e3779b97f4a7c15
-	sample := uint64(len(name))<<16 | uint64(name[len(name)-1]|lower)<<8 | uint64(name[len(name)*3/4]|lower)
-	return 1 << (sample * spread >> 58)
-}
-
 // Values are the values of one attribute of an Entry.
 type Values struct{ encoded string }
 
@@ -424,11 +412,14 @@ func (s *Schema) DecodeEntry(encoded string) (Entry, error) {
 			values.String(ber.OctetString)
 		}
 		t := s.typeOf(stored)
-		if t == nil || !(Description{Type: t}).covers(stored) {
+		if t == nil || t.name != stored && !(Description{Type: t}).covers(stored) {
 			list.Fail(fmt.Errorf("%s has the attribute %s, which the schema lacks or spells differently", name, stored))
 			break
 		}
-		has |= bitOf(stored) | bitOf(t.name)
+		has |= bitOf(t.name)
+		if len(stored) > len(t.name) {
+			has |= bitOf(stored)
+		}
 		if !t.operational {
 			userLength = len(all) - len(list.Rest())
 		}

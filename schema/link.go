@@ -117,6 +117,7 @@ func (l linker) install(st *statement) error {
 			return err
 		}
 		register(l.Schema.attributes, t, st.oid, st.list("NAME")...)
+		*l.cache.slot(t.name) = t
 		l.attributeList = append(l.attributeList, t)
 		for ancestor := t; ancestor != nil; ancestor = ancestor.superior {
 			ancestor.family = append(ancestor.family, t)

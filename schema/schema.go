@@ -35,6 +35,8 @@ type Schema struct {
 	syntaxes   map[string]*syntax
 	rules      map[string]*matchingRule
 
+	cache typeCache
+
 	attributeList []*AttributeType
 	classList     []*objectClass
 	syntaxList    []*syntax
@@ -84,7 +86,12 @@ func MusterFile() string { return musterFile }
 func PuppetFile() string { return puppetFile }
 
 // AttributeType returns the type with that name or OID, or nil.
-func (s *Schema) AttributeType(name string) *AttributeType { return lookUp(s.attributes, name) }
+func (s *Schema) AttributeType(name string) *AttributeType {
+	if t := s.typeNamed(name); t != nil {
+		return t
+	}
+	return lookUp(s.attributes, name)
+}
 
 // AttributeNames returns the name of each attribute type, sorted.
 func (s *Schema) AttributeNames() []string {

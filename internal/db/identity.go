@@ -49,7 +49,8 @@ func (tx *transaction) checkAuthor() error {
 	if tx.author.Subject.Password == "" {
 		return nil
 	}
-	err := tx.view().Rights.CheckPassword()
+	var rights access.Rights
+	err := rights.Reset(tx.tree, tx.author.Subject, tx.directory.policy.Load()).CheckPassword()
 	account := tx.tree.ByID(tx.author.Subject.ID)
 	tx.author.Subject.IsSecondary = account != nil && !account.Values("userPassword").Contains(tx.author.Subject.Password)
 	tx.author.Subject.Password = ""

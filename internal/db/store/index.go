@@ -100,7 +100,7 @@ func (s *Store) Index() error {
 		}
 		cursor := recordsIn(tx.Tx, logBucket)
 		for key, record := cursor.Seek(from); key != nil && len(complete) < segmentsPerStep; key, record = cursor.Next() {
-			change, err := decodeChange(key, record)
+			change, err := peekChange(key, record)
 			if err != nil {
 				return s.damagedRecord(logBucket, key, err)
 			}

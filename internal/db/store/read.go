@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"unsafe"
 )
 
 // each visits the checked records of a bucket that is keyed by entry ID, and counts those that are in
@@ -51,7 +50,7 @@ func (s *Store) each(name []byte, visit func(id uint64, payload []byte) error) (
 // Entries visits every encoded entry in the order of IDs. It lies in the file's map, so keep only copies.
 func (s *Store) Entries(visit func(id uint64, entry string) error) error {
 	found, err := s.each(entriesBucket, func(id uint64, payload []byte) error {
-		return visit(id, unsafe.String(unsafe.SliceData(payload), len(payload)))
+		return visit(id, borrow(payload))
 	})
 	if err == nil && found != s.counts.Entries {
 		err = s.damaged(fmt.Errorf("it holds %d entries instead of %d", found, s.counts.Entries))

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"example.com/muster/internal/util/memo"
 	"example.com/muster/internal/wire/ber"
@@ -152,6 +153,22 @@ func decodeChange(key, record []byte) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
+	return changeOf(key, payload)
+}
+
+// peekChange is decodeChange without a copy, so the change is valid only as long as the record.
+func peekChange(key, record []byte) (Change, error) {
+	payload, err := unseal(key, record)
+	if err != nil {
+		return Change{}, err
+	}
+	return changeOf(key, borrow(payload))
+}
+
+// borrow returns bytes as a string, which must not outlast them.
+func borrow(content []byte) string { return unsafe.String(unsafe.SliceData(content), len(content)) }
+
+func changeOf(key []byte, payload string) (_ Change, err error) {
 	key = key[len(key)-changeKeySize:]
 	d := ber.NewDecoder(payload, &err)
 	c := Change{

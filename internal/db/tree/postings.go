@@ -105,7 +105,7 @@ func newPostings(s *schema.Schema, nodes []*Node) *postings {
 			}
 		}
 	}
-	p.runs = runs{{sortedByHash(all), p.lastID}}
+	p.runs = runs{newRun(sortedByHash(all), p.lastID)}
 	return p
 }
 
@@ -200,7 +200,7 @@ func (p *postings) flush() {
 		flipped = append(flipped, postingOf(f.hash, f.id))
 	}
 	slices.SortFunc(flipped, func(a, b posting) int { return cmp.Compare(a.key, b.key) })
-	p.runs = p.runs.with(run{slices.Clone(combine(flipped[:0], flipped, nil)), p.lastID})
+	p.runs = p.runs.with(combine(flipped[:0], flipped, nil), p.lastID)
 	p.journal = make([]flip, 0, journalSize)
 }
 

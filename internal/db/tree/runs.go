@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 )
 
 // blockSize is how many consecutive IDs share a posting.
@@ -25,47 +26,47 @@ func (p posting) firstID() uint64 { return (p.key & math.MaxUint32) * blockSize 
 // run is postings in the order of their keys. It never changes.
 type run struct {
 	postings []posting
+	// starts cuts the hashes into equal ranges, and has where each begins and the last ends.
+	// A search of the whole run would miss the CPU's cache at most steps.
+	starts []uint32
 	// lastID is at least the highest in it.
 	lastID uint64
 }
 
+func newRun(postings []posting, lastID uint64) run {
+	const perRange = 8
+	r := run{postings, make([]uint32, len(postings)/perRange+2), lastID}
+	for _, p := range postings {
+		r.starts[r.rangeOf(p.key)+1]++
+	}
+	for i := range r.starts[1:] {
+		r.starts[i+1] += r.starts[i]
+	}
+	return r
+}
+
+func (r run) rangeOf(key uint64) uint64 { return key >> 32 * uint64(len(r.starts)-1) >> 32 }
+
 // from returns the postings from a key on.
 func (r run) from(key uint64) []posting {
-	// Hashes are spread evenly, so the place is near its share of the run, and a search
-	// from there spares most misses of the CPU's cache.
-	low := int((key >> 32) * uint64(len(r.postings)) >> 32)
-	high := low
-	for step := 8; low > 0 && r.postings[low-1].key >= key; step *= 4 {
-		low, high = max(0, low-step), low
-	}
-	for step := 8; high < len(r.postings) && r.postings[high].key < key; step *= 4 {
-		low, high = high, min(len(r.postings), high+step)
-	}
-	for low < high {
-		if middle := (low + high) / 2; r.postings[middle].key < key {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return r.postings[low:]
+	start, end := r.starts[r.rangeOf(key)], r.starts[r.rangeOf(key)+1]
+	skipped := sort.Search(int(end-start), func(i int) bool { return r.postings[int(start)+i].key >= key })
+	return r.postings[int(start)+skipped:]
 }
 
 // runs hold a bit if an odd number of them has it. Each is less than half as long as the one before.
 type runs []run
 
-// with returns the runs and a later one.
-func (all runs) with(next run) runs {
-	first, size := len(all), len(next.postings)
+// with returns the runs and some later postings, which are sorted.
+func (all runs) with(later []posting, lastID uint64) runs {
+	first, size := len(all), len(later)
 	for ; first > 0 && 2*size >= len(all[first-1].postings); first-- {
 		size += len(all[first-1].postings)
 	}
-	if first == len(all) {
-		return append(slices.Clip(all), next)
-	}
 
 	// What has been combined so far lies at the end of one array, and the next run fits before it.
-	room, combined := make([]posting, size), next.postings
+	room := make([]posting, size)
+	combined := room[size-copy(room[size-len(later):], later):]
 	for _, earlier := range slices.Backward(all[first:]) {
 		combined = combine(room[size-len(combined)-len(earlier.postings):][:0], earlier.postings, combined)
 		combined = room[size-copy(room[size-len(combined):], combined):]
@@ -73,7 +74,7 @@ func (all runs) with(next run) runs {
 	if len(combined) < size*3/4 {
 		combined = slices.Clone(combined)
 	}
-	return append(all[:first:first], run{combined, next.lastID})
+	return append(all[:first:first], newRun(combined, lastID))
 }
 
 // combine takes sorted postings, and gives dst one for each key that has bits left. Its writing never overtakes

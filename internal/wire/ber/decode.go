@@ -87,6 +87,10 @@ func (d *Decoder) String(tag byte) string {
 	if *d.fault != nil {
 		return ""
 	}
+	if rest := d.rest; len(rest) > 1 && rest[0] == tag && rest[1] < 0x80 && int(rest[1]) <= len(rest)-2 { // as nearly all are
+		d.rest = rest[2+int(rest[1]):]
+		return rest[2 : 2+int(rest[1])]
+	}
 	found, length, size, err := Header(d.rest)
 	switch {
 	case err != nil:

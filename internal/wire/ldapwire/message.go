@@ -196,9 +196,11 @@ func decodeAttribute(d *ber.Decoder) schema.Attribute {
 
 func decodeAdd(d ber.Decoder) *schema.Operation {
 	operation := &schema.Operation{Kind: schema.Add, DN: d.String(ber.OctetString)}
+	attributes := make([]schema.Attribute, 0, 16)
 	for list := d.Enter(ber.Sequence); list.More(); {
-		operation.Attributes = append(operation.Attributes, decodeAttribute(&list))
+		attributes = append(attributes, decodeAttribute(&list))
 	}
+	operation.Attributes = append(operation.Attributes, attributes...)
 	return operation
 }
 
