@@ -13,7 +13,7 @@ import (
 var layers = [][]string{
 	{"result", "internal/util/memo", "internal/util/progress", "internal/util/textfile", "internal/util/outfile", "internal/util/version", "internal/model/nested"},
 	{"internal/wire/ber", "internal/wire/datagram", "internal/wire/dnswire", "internal/wire/accept", "internal/web/repeat", "internal/audit"},
-	{"internal/db/csn", "internal/db/lease", "internal/db/turns", "internal/db/memory", "internal/render/haproxy"},
+	{"internal/db/csn", "internal/db/disk", "internal/db/lease", "internal/db/turns", "internal/db/memory", "internal/render/haproxy"},
 	{"internal/auth/password", "internal/auth/kerberos", "internal/auth/certificates"},
 	{"schema"},
 	{"ldif", "internal/model", "internal/wire/ldapwire"},

@@ -95,31 +95,45 @@ var plainBytes = func() (table [256]byte) {
 // parsePlainDN reads quickly the names that nearly all requests have: the usual
 // types in the schema's spelling, with values of plain bytes.
 func parsePlainDN(text string) (dn DN, isPlain bool) {
-	var buffer [256]byte
-	if 2*len(text) >= len(buffer) {
+	var buffer [2 * maxPlainDN]byte
+	if len(text) >= maxPlainDN || !writePlainKey(buffer[len(text):][:len(text)+1], text) {
 		return dn, false
 	}
-	both := buffer[:2*len(text)+1]
-	end := len(both)
+	copy(buffer[:], text)
+	joined := string(buffer[:2*len(text)+1])
+	return DN{joined[:len(text)], joined[len(text):]}, true
+}
+
+const maxPlainDN = 128
+
+// AppendPlainKey appends the Key of a name, if that is one of the usual ones and fits the room in dst.
+// It spares a lookup the allocation of ParseDN.
+func AppendPlainKey(dst []byte, text string) (_ []byte, ok bool) {
+	end := len(dst) + len(text) + 1
+	if end > cap(dst) || !writePlainKey(dst[len(dst):end], text) {
+		return dst, false
+	}
+	return dst[:end], true
+}
+
+// writePlainKey fills a key, which is one byte longer than the text.
+func writePlainKey(key []byte, text string) (isPlain bool) {
 	for rest, more := text, true; more; {
 		var rdn string
 		rdn, rest, more = strings.Cut(rest, ",")
-		name, value, _ := strings.Cut(rdn, "=")
-		if value == "" || name != "cn" && name != "ou" && name != "dc" && name != "uid" {
-			return dn, false
+		if len(rdn) < len("cn=x") || rdn[:3] != "cn=" && rdn[:3] != "ou=" && rdn[:3] != "dc=" && (len(rdn) == 4 || rdn[:4] != "uid=") {
+			return false
 		}
-		start := end - len(rdn) - 1
-		normal := both[start+copy(both[start:], rdn[:len(name)+1]) : end]
-		for i := range len(value) {
-			if normal[i] = plainBytes[value[i]]; normal[i] == 0 {
-				return dn, false
+		normal := key[len(key)-len(rdn)-1:]
+		key = key[:len(key)-len(normal)]
+		for i := copy(normal, rdn[:strings.IndexByte(rdn, '=')+1]); i < len(rdn); i++ {
+			if normal[i] = plainBytes[rdn[i]]; normal[i] == 0 {
+				return false
 			}
 		}
-		both[end-1], end = ',', start
+		normal[len(rdn)] = ','
 	}
-	copy(both, text)
-	joined := string(both)
-	return DN{joined[:len(text)], joined[len(text):]}, true
+	return true
 }
 
 func joinNameParts(parts []namePart) DN {

@@ -58,11 +58,23 @@ func (d *Draft) Entry() Entry {
 	}
 	userSize := len(encoded) - nameEnd
 	for i := range d.attributes {
-		if a := &d.attributes[i]; a.Type.operational {
-			encoded = appendOperational(encoded, a.String(), a.list()...)
+		switch a := &d.attributes[i]; {
+		case !a.Type.operational:
+		case len(a.list()) == 1:
+			encoded = appendStamp(encoded, a.String(), a.list()[0], func(name string) string { return d.onlyAfter(i, name) })
+		default:
+			encoded = appendAttribute(encoded, a.String(), a.list()...)
 		}
 	}
 	return entryIn(string(encoded), d.DN, userSize, ^d.has)
+}
+
+// onlyAfter returns the only value of an attribute that comes after the one at a position, or "".
+func (d *Draft) onlyAfter(position int, name string) string {
+	if i := d.indexOf(name); i > position && len(d.attributes[i].list()) == 1 {
+		return d.attributes[i].list()[0]
+	}
+	return ""
 }
 
 func (d *Draft) indexOf(name string) int {

@@ -66,13 +66,14 @@ func (v Values) Contains(value string) bool {
 	return false
 }
 
-// single returns the value, if there is just one.
-func (v Values) single() (value string, isSingle bool) {
-	if v.encoded == "" {
-		return "", false
+// only returns the value if there is just one, and else "".
+func (v Values) only() string {
+	if v.encoded != "" {
+		if value, rest := ber.Cut(v.encoded); rest == "" {
+			return value
+		}
 	}
-	value, rest := ber.Cut(v.encoded)
-	return value, rest == ""
+	return ""
 }
 
 func cutAttribute(encoded string) (name string, values Values, rest string) {
@@ -90,11 +91,11 @@ func cutAttribute(encoded string) (name string, values Values, rest string) {
 func find(encoded, name string) Values {
 	for encoded != "" {
 		if isStamp(encoded) {
-			stored, values, rest := cutStamp(encoded)
-			if len(stored) == len(name) && isSameName(stored, name) {
+			if stored := stampName(encoded); len(stored) == len(name) && isSameName(stored, name) {
+				_, values, _ := cutStamp(encoded)
 				return values
 			}
-			encoded = rest
+			_, encoded = ber.Cut(encoded)
 			continue
 		}
 		var attribute string

@@ -109,7 +109,7 @@ func (s Selection) copyPicked(encoded string, all bool, hidden Hidden) string {
 		case s.typesOnly:
 			picked = appendAttribute(picked, name)
 		default:
-			picked = append(picked, encoded[:len(encoded)-len(rest)]...)
+			picked, _ = appendFirst(picked, encoded)
 		}
 		encoded = rest
 	}

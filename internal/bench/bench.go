@@ -26,12 +26,13 @@ import (
 )
 
 type options struct {
-	Only     []string      `placeholder:"WORK" help:"Run only these: ${works}. The default stops before bigservice, and stress stands for all after rejoin."`
-	Services int           `default:"10000" help:"Services in the data, each of 10 instances."`
-	Rounds   int           `default:"3" help:"Turns that each server gets at each work."`
-	Duration time.Duration `default:"3s" help:"Length of a turn."`
-	Times    []int         `default:"1,10" help:"Sizes at which each stress runs."`
-	Profiles string        `placeholder:"DIR" type:"existingdir" help:"Write Muster's CPU and heap profiles there."`
+	Only      []string      `placeholder:"WORK" help:"Run only these: ${works}. The default stops before bigservice, and stress stands for all after rejoin."`
+	Services  int           `default:"10000" help:"Services in the data, each of 10 instances."`
+	Rounds    int           `default:"3" help:"Turns that each server gets at each work."`
+	Duration  time.Duration `default:"3s" help:"Length of a turn."`
+	Times     []int         `default:"1,10" help:"Sizes at which each stress runs."`
+	BothCores bool          `help:"Let the servers and the load share both cores."`
+	Profiles  string        `placeholder:"DIR" type:"existingdir" help:"Write Muster's CPU and heap profiles there."`
 }
 
 // bench is one run. Servers start when a work first needs them.
@@ -63,7 +64,7 @@ var (
 		{"dump", (*bench).dump}, {"memory", (*bench).memory},
 		{"health", (*bench).healthReads}, {"kv", (*bench).keyReads}, {"blocking", (*bench).blockingQueries},
 		{"renew", (*bench).renew}, {"churn", (*bench).churn},
-		{"register", (*bench).register}, {"watch", (*bench).watch}, {"load", (*bench).load}, {"cluster", (*bench).cluster},
+		{"register", (*bench).register}, {"watch", (*bench).watch}, {"load", (*bench).load}, {"writememory", (*bench).memoryUnderWrites}, {"cluster", (*bench).cluster},
 	}
 	scaleWorks = []work{
 		{"bigservice", (*bench).bigService}, {"biggroup", (*bench).bigGroup}, {"expiry", (*bench).expiry}, {"million", (*bench).tenfold},
@@ -137,6 +138,10 @@ func (b *bench) run() (err error) {
 	var loadCore string
 	if b.serverCore, loadCore, err = cores(); err != nil {
 		return err
+	}
+	if b.BothCores {
+		b.serverCore += "," + loadCore
+		loadCore = b.serverCore
 	}
 	if output, err := exec.Command("taskset", "-a", "-p", "-c", loadCore, strconv.Itoa(os.Getpid())).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot move to core %s: %w: %s", loadCore, err, output)

@@ -19,10 +19,10 @@ const (
 	startingPercent = 300
 	// The heap may grow by what is allocated in this many seconds, within these bounds.
 	secondsPerCollection = 2
-	leastHeadroom        = 16 << 20
+	leastHeadroom        = 8 << 20
 	leastPercent         = 10
-	mostHeadroom         = 64 << 20
-	mostPercent          = 100
+	mostHeadroom         = 56 << 20
+	mostPercent          = 50
 	// copyingPercent is the most while the data comes from another server, so that it needs little more room than serving it.
 	copyingPercent = 15
 )
@@ -52,7 +52,7 @@ func startPacer(limit *muster.Size) pacer {
 // more data than the limit, as --max-memory may be set, it would work all the time in vain.
 func (p *pacer) bound(live uint64) {
 	wanted := int64(p.limit / 100 * memory.CollectorShare)
-	if live+leastHeadroom > p.limit {
+	if live+2*leastHeadroom > p.limit {
 		wanted = math.MaxInt64
 	}
 	if os.Getenv("GOMEMLIMIT") == "" && p.bounded != wanted {
@@ -68,25 +68,49 @@ func (p *pacer) settle(ctx context.Context, isCopying func() bool) {
 	}
 	debug.FreeOSMemory()
 	const ticksPerSecond = 4
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	metrics.Read(samples)
-	var rate, percent uint64
+	var (
+		now               = readHeap()
+		latest, rate      uint64
+		percent, overheld uint64
+	)
 	for ticks := time.Tick(time.Second / ticksPerSecond); ctx.Err() == nil; <-ticks {
-		before := samples[1].Value.Uint64()
-		metrics.Read(samples)
-		p.bound(samples[0].Value.Uint64())
-		// The rate falls slowly, so that a pause in the load brings no collection.
-		rate = max(rate*7/8, (samples[1].Value.Uint64()-before)*ticksPerSecond)
-		live, stacks := samples[0].Value.Uint64(), samples[2].Value.Uint64()
-		wanted := percentFor(live, stacks, rate)
+		before, previous := now, latest
+		now = readHeap()
+		p.bound(now.live)
+
+		// The rate falls slowly, so that a pause in the load brings no collection. One spike, as of a password's hash, does not raise it.
+		latest = (now.allocated - before.allocated) * ticksPerSecond
+		rate = max(rate*7/8, min(previous, latest))
+		wanted := percentFor(now.live, now.stacks, rate)
 		if isCopying() {
-			wanted = max(copyingPercent, percentFor(live, stacks, 0))
+			wanted = max(copyingPercent, percentFor(now.live, now.stacks, 0))
 		}
-		if wanted > percent*5/4 || wanted < percent*4/5 {
+		if wanted > percent*9/8 || wanted < percent*7/8 {
 			percent = wanted
 			debug.SetGCPercent(int(percent)) // which stops the world
 		}
+
+		// Go keeps for minutes what a burst has needed.
+		if overheld++; now.held < now.goal+now.goal/16 {
+			overheld = 0
+		}
+		if overheld == 2*ticksPerSecond {
+			debug.FreeOSMemory()
+		}
 	}
+}
+
+// heap is in bytes. held is its objects, dead ones too, and the empty pages that have not been given back.
+type heap struct{ live, stacks, allocated, goal, held uint64 }
+
+func readHeap() heap {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/goal:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+	}
+	metrics.Read(samples)
+	at := func(i int) uint64 { return samples[i].Value.Uint64() }
+	return heap{at(0), at(1), at(2), at(3), at(4) + at(5)}
 }
 
 // percentFor takes the live heap, and the bytes that are allocated each second. Go counts the percentage of the stacks too.

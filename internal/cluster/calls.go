@@ -65,6 +65,9 @@ func (n *Node) answer(call Call) (answer Answer) {
 		err = n.yieldTo(call.Successor)
 	default:
 		answer.Write, err = n.member.Serve(n.ctx, call.Write)
+		if e := n.engine.Load(); e != nil { // the caller's client waits until the caller has applied it
+			e.transport.announce(commitMark{answer.Write.Applied, e.CurrentTerm()})
+		}
 	}
 	answer.NotLeader = errors.Is(err, consensus.ErrNotLeader)
 	if err != nil {

@@ -13,12 +13,13 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	bolt "go.etcd.io/bbolt"
 
-	"example.com/muster/internal/db/store"
+	"example.com/muster/internal/db/disk"
 )
 
-func raftDir(data string) string { return filepath.Join(data, "raft") }
-func idPath(data string) string  { return filepath.Join(raftDir(data), "cluster-id") }
-func logPath(data string) string { return filepath.Join(raftDir(data), "log.db") }
+func raftDir(data string) string     { return filepath.Join(data, "raft") }
+func idPath(data string) string      { return filepath.Join(raftDir(data), "cluster-id") }
+func logPath(data string) string     { return filepath.Join(raftDir(data), "log.db") }
+func journalPath(data string) string { return filepath.Join(raftDir(data), "log.journal") }
 
 // joiningPath is a file that is there from a node's admission until it has its vote.
 // The configuration in its log cannot tell: that may be from before the vote was taken.
@@ -62,7 +63,7 @@ func (n *Node) openOwnLog() (*logStore, error) {
 	if info, err := os.Stat(logPath(n.config.Dir)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return nil, fmt.Errorf("the cluster's log in %s is lost: empty that directory, and the node joins again", n.config.Dir)
 	}
-	if err := store.RewriteHeaders(logPath(n.config.Dir)); err != nil {
+	if err := disk.RewriteHeaders(logPath(n.config.Dir)); err != nil {
 		return nil, err
 	}
 	log, err := n.openLog()
@@ -73,7 +74,11 @@ func (n *Node) openOwnLog() (*logStore, error) {
 		return nil, errors.Join(log.Close(), fmt.Errorf("%s belongs to the node %s: give that --node, or empty the directory to join as %s",
 			n.config.Dir, owner, n.config.Self.Name))
 	}
-	return &logStore{file: log, path: logPath(n.config.Dir), writes: logWrites{fail: n.fail}}, nil
+	own := &logStore{file: log, path: logPath(n.config.Dir), writes: logWrites{fail: n.fail}, journal: disk.Journal{Path: journalPath(n.config.Dir)}}
+	if err := own.recover(); err != nil {
+		return nil, errors.Join(log.Close(), fmt.Errorf("cannot read the end of the cluster's log: %w; empty %s, and the node joins again", err, n.config.Dir))
+	}
+	return own, nil
 }
 
 // saveID makes the node a member, once all that a member relies on is durable.

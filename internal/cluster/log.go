@@ -2,64 +2,102 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	bolt "go.etcd.io/bbolt"
 
-	"example.com/muster/internal/db/store"
+	"example.com/muster/internal/db/disk"
+	"example.com/muster/internal/wire/ber"
 )
 
-// scrubbedKey holds, beside Raft's term and vote, how many purges the log's file has followed.
-var scrubbedKey = []byte("MusterPurges")
+// saltKey holds, beside Raft's term and vote, the salt of the journal's lap.
+var saltKey = []byte("MusterJournal")
 
-// followPurges takes purged values out of Raft's log too: it drops the entries up
-// to the purge, and overwrites their pages.
-func (n *Node) followPurges() {
-	e := n.engine.Load()
-	for sleep(n.ctx, n.config.ElectionTimeout) {
-		progress := n.member.Progress()
-		if scrubbed, _ := e.log.GetUint64(scrubbedKey); progress.Purges <= scrubbed { // 0 if there has been none
-			continue
-		}
-		// A follower that lacks the dropped entries needs a whole snapshot.
-		if !sleep(n.ctx, 2*n.config.ElectionTimeout) || !e.dropThrough(progress.Applied) {
-			continue
-		}
-		if err := e.log.scrub(n.openLog, progress.Purges); err != nil {
-			n.fail(fmt.Errorf("cannot take purged values out of the cluster's log: %w", err))
-		}
-	}
-}
-
-// dropThrough fails while a snapshot is being sent.
-func (e *engine) dropThrough(index uint64) (done bool) {
-	usual := e.ReloadableConfig()
-	brief := usual
-	brief.TrailingLogs = e.LastIndex() - min(index, e.LastIndex())
-	err := errors.Join(e.ReloadConfig(brief), e.Snapshot().Error(), e.ReloadConfig(usual))
-	first, unreadable := e.log.FirstIndex()
-	return err == nil && unreadable == nil && (first == 0 || first > index)
-}
-
-// logStore is Raft's log, which can be closed for a moment under it.
+// logStore is Raft's log: a bbolt file, and a journal with the latest entries.
 type logStore struct {
 	mu     sync.RWMutex // guards file: shared to use it, exclusive to reopen it
 	file   *raftboltdb.BoltStore
 	path   string
 	writes logWrites
+
+	// journal is used only within writes.
+	journal disk.Journal
+	// recent holds its entries, which directly follow the file's. It is replaced, or grows.
+	recent atomic.Pointer[[]*raft.Log]
+}
+
+// recover takes over what a node that was killed has left in the journal.
+func (l *logStore) recover() error {
+	var recent []*raft.Log
+	l.recent.Store(&recent)
+	salt, _ := l.file.GetUint64(saltKey) // 0 if there has been none
+	if salt == 0 {
+		return nil
+	}
+	payloads, err := l.journal.Recover(disk.Salt(salt))
+	if err != nil {
+		return err
+	}
+	for _, payload := range payloads {
+		if recent, err = decodeEntries(recent, payload); err != nil {
+			return err
+		}
+	}
+	last, err := l.file.LastIndex() // a checkpoint stores the entries before the next salt
+	recent = slices.DeleteFunc(recent, func(entry *raft.Log) bool { return entry.Index <= last })
+	return err
+}
+
+func appendEntries(dst []byte, entries []*raft.Log) []byte {
+	for _, entry := range entries {
+		for _, number := range [...]uint64{entry.Index, entry.Term, uint64(entry.Type)} {
+			dst = ber.AppendInt(dst, ber.Integer, int64(number))
+		}
+		dst = append(ber.AppendHeader(dst, ber.OctetString, len(entry.Data)), entry.Data...)
+	}
+	return dst
+}
+
+func decodeEntries(entries []*raft.Log, payload []byte) (_ []*raft.Log, err error) {
+	for d := ber.NewDecoder(string(payload), &err); d.More(); {
+		index, term, kind := d.Int(ber.Integer), d.Int(ber.Integer), d.Int(ber.Integer)
+		entries = append(entries, &raft.Log{Index: uint64(index), Term: uint64(term), Type: raft.LogType(kind), Data: []byte(d.String(ber.OctetString))})
+	}
+	return entries, err
+}
+
+// checkpoint files the journal's entries and further ones, and begins the lap with that salt.
+func (l *logStore) checkpoint(further []*raft.Log, next disk.Salt) error {
+	if entries := slices.Concat(*l.recent.Load(), further); len(entries) > 0 {
+		if err := l.file.StoreLogs(entries); err != nil {
+			return err
+		}
+	}
+	l.recent.Store(new([]*raft.Log))
+	if salt, _ := l.file.GetUint64(saltKey); disk.Salt(salt) != next {
+		if err := l.file.SetUint64(saltKey, uint64(next)); err != nil {
+			return err
+		}
+	}
+	l.journal.Begin(next)
+	return nil
 }
 
 // scrub opens the file by itself, since a BoltStore does not give out its pages.
 func (l *logStore) scrub(reopen func() (*raftboltdb.BoltStore, error), purges uint64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if err := l.writes.do(func() error { return l.checkpoint(nil, 0) }); err != nil {
+		return err
+	}
 	if err := l.file.Close(); err != nil {
 		return err
 	}
-	scrubbing := l.writes.do(func() error { return zeroDropped(l.path) })
+	scrubbing := l.writes.do(func() error { return errors.Join(zeroDropped(l.path), l.journal.Erase()) })
 	file, err := reopen() // in any case, since Raft panics at an entry that it cannot read
 	if err != nil {
 		return errors.Join(scrubbing, err)
@@ -75,7 +113,7 @@ func zeroDropped(path string) error {
 	}
 	// After another commit neither of the file's headers leads to the dropped entries.
 	if err = db.Update(func(*bolt.Tx) error { return nil }); err == nil {
-		err = store.ZeroFreePages(db)
+		err = disk.ZeroFreePages(db)
 	}
 	return errors.Join(err, db.Close())
 }
@@ -85,18 +123,36 @@ func (l *logStore) use() (release func()) {
 	return l.mu.RUnlock
 }
 
+// These look at the recent entries first, which are in the file before they leave.
+
 func (l *logStore) FirstIndex() (uint64, error) {
 	defer l.use()()
-	return l.file.FirstIndex()
+	recent := *l.recent.Load()
+	first, err := l.file.FirstIndex()
+	if first == 0 && len(recent) > 0 {
+		first = recent[0].Index
+	}
+	return first, err
 }
 
 func (l *logStore) LastIndex() (uint64, error) {
 	defer l.use()()
+	return l.lastIndex()
+}
+
+func (l *logStore) lastIndex() (uint64, error) {
+	if recent := *l.recent.Load(); len(recent) > 0 {
+		return recent[len(recent)-1].Index, nil
+	}
 	return l.file.LastIndex()
 }
 
 func (l *logStore) GetLog(index uint64, into *raft.Log) error {
 	defer l.use()()
+	if recent := *l.recent.Load(); len(recent) > 0 && index >= recent[0].Index && index-recent[0].Index < uint64(len(recent)) {
+		*into = *recent[index-recent[0].Index]
+		return nil
+	}
 	return l.file.GetLog(index, into)
 }
 
@@ -104,12 +160,47 @@ func (l *logStore) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.
 
 func (l *logStore) StoreLogs(entries []*raft.Log) error {
 	defer l.use()()
-	return l.writes.do(func() error { return l.file.StoreLogs(entries) })
+	return l.writes.do(func() error {
+		if !l.fitsJournal(entries) {
+			next, err := l.journal.Prepare()
+			if err != nil {
+				return err
+			}
+			return l.checkpoint(entries, next)
+		}
+		if err := l.journal.Append(func(dst []byte) []byte { return appendEntries(dst, entries) }); err != nil {
+			return err
+		}
+		recent := *l.recent.Load()
+		for _, entry := range entries {
+			recent = append(recent, new(*entry)) // Raft's own is part of a future, which would stay in memory
+		}
+		l.recent.Store(&recent)
+		return nil
+	})
+}
+
+// fitsJournal is false after a snapshot has left a gap.
+func (l *logStore) fitsJournal(entries []*raft.Log) bool {
+	last, err := l.lastIndex()
+	size := 0
+	for i, entry := range entries {
+		if entry.Index != last+1+uint64(i) {
+			return false
+		}
+		size += len(entry.Data) + 64
+	}
+	return err == nil && l.journal.Takes(size)
 }
 
 func (l *logStore) DeleteRange(first, last uint64) error {
 	defer l.use()()
-	return l.writes.do(func() error { return l.file.DeleteRange(first, last) })
+	return l.writes.do(func() error {
+		if err := l.checkpoint(nil, 0); err != nil { // or a start would bring them back
+			return err
+		}
+		return l.file.DeleteRange(first, last)
+	})
 }
 
 func (l *logStore) Set(key, value []byte) error {
@@ -137,6 +228,10 @@ func (l *logStore) GetUint64(key []byte) (uint64, error) {
 }
 
 func (l *logStore) Close() error {
-	defer l.use()()
-	return l.file.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writes.do(func() error { return l.checkpoint(nil, 0) }) == nil { // or else the next start recovers it
+		_ = l.journal.Remove() // nothing refers to it
+	}
+	return errors.Join(l.journal.Close(), l.file.Close())
 }

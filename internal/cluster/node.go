@@ -180,9 +180,7 @@ func (n *Node) startRaft(ctx context.Context) (err error) {
 		Stream: n.link.openStream(*n.id.Load(), n.config.ownAddress()), Logger: config.Logger, Timeout: n.link.timeout,
 		MaxPool: 3, MaxRPCsInFlight: 1, MsgpackUseNewTimeFormat: true, // one batch is under way at a time
 	})
-	const cachedEntries = 64
-	cache, _ := raft.NewLogCache(cachedEntries, e.log) // which refuses only a size of 0
-	if e.Raft, err = raft.NewRaft(config, &fsm{Node: n}, cache, e.log, n.snapshots, e.transport); err != nil {
+	if e.Raft, err = raft.NewRaft(config, &fsm{Node: n}, e.log, e.log, n.snapshots, e.transport); err != nil {
 		return errors.Join(err, e.transport.Close(), e.log.Close())
 	}
 	n.engine.Store(e)

@@ -20,8 +20,9 @@ type transport struct {
 
 	mu   sync.Mutex // guards the fields below
 	acks map[raft.ServerID]ack
-	// told holds what each follower has last been told of the log.
-	told map[raft.ServerID]commitNotice
+	// told holds what each follower has last been told of the log, and urgent is what they should know at once is committed.
+	told   map[raft.ServerID]commitNotice
+	urgent commitMark
 	// answered is closed and replaced with each answer.
 	answered chan struct{}
 }
@@ -35,16 +36,6 @@ type ack struct {
 // resendPause takes the place of Raft's backoff, which grows to ten seconds, and
 // would keep a node that is back from making a quorum for that long.
 const resendPause = 100 * time.Millisecond
-
-// commitNotice is a request without entries, which a follower has accepted.
-type commitNotice struct {
-	term, last, committed uint64
-	at                    time.Time
-}
-
-// noticeLife is how long the same notice is not sent again. Raft repeats it every
-// CommitTimeout, which is short so that a commit shows at once.
-const noticeLife = 100 * time.Millisecond
 
 func (t *transport) route(id raft.ServerID, listed raft.ServerAddress) raft.ServerAddress {
 	return t.locate(Peer{string(id), string(listed)}).target()
@@ -78,10 +69,8 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		if err == nil && response.Term == request.Term {
 			t.note(id, ack{request.Term, asked})
 		}
-		if err == nil && response.Success && !isHeartbeat && len(request.Entries) == 0 {
-			t.mu.Lock()
-			t.told[id] = commitNotice{request.Term, request.PrevLogEntry, request.LeaderCommitIndex, asked}
-			t.mu.Unlock()
+		if err == nil && response.Success && !isHeartbeat {
+			t.noteTold(id, target, request, asked)
 		}
 		if err == nil || isHeartbeat || !t.isFollower(id, target, request.Term) {
 			return err
@@ -110,13 +99,6 @@ func (t *transport) hasAnswered(id raft.ServerID, since time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.acks[id].asked.After(since)
-}
-
-func (t *transport) hasTold(id raft.ServerID, request *raft.AppendEntriesRequest) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	told := t.told[id]
-	return told == commitNotice{request.Term, request.PrevLogEntry, request.LeaderCommitIndex, told.at} && time.Since(told.at) < noticeLife
 }
 
 func (t *transport) note(id raft.ServerID, latest ack) {

@@ -71,6 +71,7 @@ func (b *batch) effects(base uint64) *store.Batch {
 		effects = &store.Batch{Entries: b.entryEffects, Leases: b.leaseEffects, Log: records(b.log)}
 	}
 	effects.Base, effects.State, effects.Settings, effects.Purge = base, b.state, b.settings, b.purge
+	effects.IsTerse = b.directory.current.Load().isUpgraded()
 	return effects
 }
 

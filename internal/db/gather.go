@@ -10,7 +10,8 @@ import (
 // so the writer waits a moment for further commands where it has reason to expect some.
 const (
 	// regroup is how long the clients of the last commit get to send their next writes.
-	regroup = time.Millisecond
+	// After a slow commit they get half its time, since a follower's clients are answered that much later.
+	regroup, maxRegroup = time.Millisecond, 3 * time.Millisecond
 	// While queries are queueing, it waits for as long as more writes keep coming.
 	lingerGap, maxLinger = 4 * time.Millisecond, 20 * time.Millisecond
 	// lingerPause is how many commits do not linger after it was in vain, as for
@@ -24,6 +25,7 @@ type gathering struct {
 	pause   int
 	// groupSize is how many commands were under way during the last commit.
 	groupSize int
+	took      time.Duration
 }
 
 // NoteBacklog tells the writer that readers are waiting for the CPU.
@@ -42,10 +44,12 @@ func (d *Directory) commitGroup(first *command) {
 			g.pause = lingerPause
 		}
 	} else {
-		commands = d.gather(commands, min(g.groupSize, maxBatch), regroup, 2*regroup)
+		gap := min(max(regroup, g.took/2), maxRegroup)
+		commands = d.gather(commands, min(g.groupSize, maxBatch), gap, 2*gap)
 	}
+	began := time.Now()
 	commands = d.commitWaiting(commands...)
-	g.groupSize = len(commands) + len(d.commands)
+	g.groupSize, g.took = len(commands)+len(d.commands), time.Since(began)
 	d.answer(commands)
 }
 

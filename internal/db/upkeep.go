@@ -58,6 +58,7 @@ func (d *Directory) tend(trims bool) (more bool) {
 	}
 	if d.store.IndexIsDue() {
 		err = errors.Join(err, d.store.Index())
+		d.store.DropPages()
 	}
 	if d.upkeep.failed = err != nil; d.upkeep.failed {
 		d.config.Logger.Error("cannot trim or index the history", "error", err)

@@ -36,6 +36,9 @@ func (d *Directory) find(who Identity, name string) (View, *tree.Node, error) {
 }
 
 func (v View) find(name string) (*tree.Node, error) {
+	if node := v.Tree.Named(name); node != nil && cmp.Or(v.Rights.CheckPassword(), v.Directory.checkDNLength(name)) == nil && v.Rights.MayRead(node) {
+		return node, nil
+	}
 	dn, err := v.Directory.ParseDN(name)
 	if err = cmp.Or(v.Rights.CheckPassword(), err); err != nil {
 		return nil, err

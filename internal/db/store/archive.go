@@ -2,7 +2,6 @@ package store
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
@@ -80,11 +79,13 @@ func (a *archiveReader) next() (record rawRecord, err error) {
 		if err := binary.Read(a.records, binary.BigEndian, &length); err != nil {
 			return record, unreadableBackup(err)
 		}
-		var content bytes.Buffer // grows with what arrives, since the length may be damaged
-		if _, err := io.CopyN(&content, a.records, int64(length)); err != nil {
-			return record, unreadableBackup(err)
+		const step = 1 << 20 // it grows with what arrives, since the length may be damaged
+		for left := int(length); left > 0; left -= step {
+			*field = append(*field, make([]byte, min(left, step))...)
+			if _, err := io.ReadFull(a.records, (*field)[len(*field)-min(left, step):]); err != nil {
+				return record, unreadableBackup(err)
+			}
 		}
-		*field = content.Bytes()
 	}
 	return record, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/muster/internal/util/memo"
 	"example.com/muster/internal/wire/ber"
 	"example.com/muster/schema"
 )
@@ -24,7 +25,7 @@ type batchHeader struct {
 
 // format is the oldest that holds the batch, so that nodes can be upgraded one by one.
 func (b *Batch) format() int {
-	if b.Purge != nil || b.IsPart || b.Adopts {
+	if b.Purge != nil || b.IsPart || b.Adopts || b.IsTerse {
 		return 3
 	}
 	return 2
@@ -55,7 +56,11 @@ func (b *Batch) appendTo(out []byte) []byte {
 	for i := range b.Log {
 		effect, key := &b.Entries[i], b.Log[i].key()
 		out = ber.AppendBool(ber.AppendInt(out, ber.Integer, int64(effect.ID)), ber.Boolean, effect.IsNew)
-		out = effect.appendTo(ber.AppendHeader(out, ber.OctetString, effect.size()))
+		before, size := len(out), effect.size()
+		out = effect.appendTo(ber.AppendHeader(out, ber.OctetString, size))
+		if b.IsTerse && effect.IsNew && string(out[len(out)-size:]) == b.Log[i].Added {
+			out = ber.AppendHeader(out[:before], ber.OctetString, 0)
+		}
 
 		var mark int
 		out, mark = ber.Begin(out, ber.OctetString)
@@ -88,13 +93,13 @@ func DecodeBatch(s *schema.Schema, encoded []byte) (*Batch, error) {
 	return b, nil
 }
 
-// decodeBatch leaves the entries as they are stored.
+// decodeBatch leaves the entries as they are stored, and in the memory of encoded.
 func decodeBatch(encoded []byte) (*Batch, error) {
 	var (
 		fault  error
 		header batchHeader
 	)
-	d := ber.NewDecoder(string(encoded), &fault)
+	d := ber.NewDecoder(borrow(encoded), &fault)
 	if err := json.Unmarshal([]byte(d.String(ber.OctetString)), &header); err != nil {
 		return nil, err
 	}
@@ -102,6 +107,7 @@ func decodeBatch(encoded []byte) (*Batch, error) {
 		return nil, fmt.Errorf("the cluster writes format %d, but this Muster reads only up to format %d: run a newer Muster", header.Format, Format)
 	}
 	b := &Batch{Base: header.Base, State: header.State, Settings: header.Settings, Purge: header.Purge, IsPart: header.IsPart, Adopts: header.Adopts}
+	b.IsTerse = header.Format >= 3
 	for count := d.Int(ber.Integer); count > 0 && fault == nil; count-- {
 		id := uint64(d.Int(ber.Integer))
 		lease, err := decodeLease([]byte(d.String(ber.OctetString)))
@@ -109,11 +115,14 @@ func decodeBatch(encoded []byte) (*Batch, error) {
 	}
 	for d.More() {
 		effect := EntryEffect{ID: uint64(d.Int(ber.Integer)), IsNew: d.Bool(ber.Boolean), stored: d.String(ber.OctetString)}
-		record := []byte(d.String(ber.OctetString))
+		record := memo.Bytes(d.String(ber.OctetString))
 		if len(record) < changeKeySize {
 			return nil, errors.New("a change is cut short")
 		}
 		change, err := decodeChange(record[:changeKeySize], record[changeKeySize:])
+		if effect.IsNew && effect.stored == "" {
+			effect.stored = change.Added
+		}
 		b.Entries, b.Log, fault = append(b.Entries, effect), append(b.Log, change), errors.Join(fault, err)
 	}
 	return b, fault

@@ -1,26 +1,25 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
+
+	"example.com/muster/internal/db/disk"
 )
 
-// A transaction of bbolt costs two syncs and a copy of each page on its paths, however little it
-// holds. So a small batch goes only to the journal, and stays in memory. A checkpoint files a
-// lap of those in one transaction. Any other commit is a checkpoint too, and begins the next lap.
-
-// maxJournaled is the size beyond which writing a batch twice would cost more than it saves.
-const maxJournaled = 256 << 10
+// A small batch goes only to the journal. Any other commit is a checkpoint too, and begins the next lap.
 
 // lap is the batches that are in the journal, and not yet in the buckets.
 type lap struct {
-	// Only the goroutine that writes uses these. isOpen lets it add to a lap that it has begun.
+	// Only the goroutine that writes uses these.
 	batches  []*Batch
 	logBytes int64
-	isOpen   bool
 
 	// changes is their log, which only grows.
 	changes atomic.Pointer[[]Change]
@@ -29,8 +28,8 @@ type lap struct {
 }
 
 // newLap makes room for so many changes.
-func newLap(isOpen bool, changes int) *lap {
-	l := &lap{isOpen: isOpen}
+func newLap(changes int) *lap {
+	l := new(lap)
 	l.changes.Store(new(make([]Change, 0, changes)))
 	return l
 }
@@ -55,11 +54,7 @@ func (l *lap) after(tx *bolt.Tx) []Change {
 // fitsJournal reports whether a batch is small, and changes only entries, leases, the log and the state.
 func (s *Store) fitsJournal(batch *Batch) bool {
 	isPlain := batch.Settings == nil && !batch.Upgrade && batch.Purge == nil && !batch.IsPart && !batch.Adopts && batch.State.Parts == s.state.Parts
-	if !isPlain || len(batch.Entries) != len(batch.Log) || !s.lap.Load().isOpen || s.HasBacklog() {
-		return false
-	}
-	size := batch.maxSize()
-	return size <= maxJournaled && s.journal.end+int64(recordSize(size)) <= journalSize
+	return isPlain && len(batch.Entries) == len(batch.Log) && !s.HasBacklog() && s.journal.Takes(batch.maxSize())
 }
 
 // appendToJournal reports false if there was no room on the disk, which the file's free pages may yet have.
@@ -67,7 +62,7 @@ func (s *Store) appendToJournal(batch *Batch) (done bool, err error) {
 	if err := s.Err(); err != nil {
 		return false, err
 	}
-	err = s.journal.append(s.counts.Journal, batch)
+	err = s.journal.Append(batch.appendTo)
 	s.noteFailure(err)
 	if s.Err() != nil {
 		return false, fmt.Errorf("cannot store the change: %w", err)
@@ -79,23 +74,17 @@ func (s *Store) appendToJournal(batch *Batch) (done bool, err error) {
 }
 
 // nextSalt readies the journal for another lap. It returns 0 if the commits must do without.
-func (s *Store) nextSalt() salt {
-	if s.format < Format { // an earlier release would open the file, and miss the journal
+func (s *Store) nextSalt() disk.Salt {
+	if s.format < Format || s.Err() != nil { // an earlier release would open the file, and miss the journal
 		return 0
 	}
-	if s.journal.file == nil && s.Err() == nil {
-		file, err := os.OpenFile(s.journal.path, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return 0
-		}
-		s.journal.file = file
-		s.noteFailure(s.lock.Sync())
-	}
-	return newSalt()
+	next, err := s.journal.Prepare()
+	s.noteFailure(err)
+	return next
 }
 
 // checkpoint files the lap in one transaction with what write does, and begins the next.
-func (s *Store) checkpoint(next salt, write func(*bolt.Tx, *counts) error) error {
+func (s *Store) checkpoint(next disk.Salt, write func(*bolt.Tx, *counts) error) error {
 	l := s.lap.Load()
 	err := s.update(s.db.Load(), func(tx *bolt.Tx, tally *counts) error {
 		l.filedBy.Store(int64(tx.ID()))
@@ -111,8 +100,8 @@ func (s *Store) checkpoint(next salt, write func(*bolt.Tx, *counts) error) error
 		l.filedBy.Store(0)
 		return err
 	}
-	s.journal.end = 0
-	s.lap.Store(newLap(next != 0, len(*l.changes.Load())*9/8))
+	s.journal.Begin(next)
+	s.lap.Store(newLap(len(*l.changes.Load()) * 9 / 8))
 	return nil
 }
 
@@ -126,26 +115,35 @@ func (s *Store) endLap() error {
 	return s.checkpoint(0, func(tx *bolt.Tx, _ *counts) error { return putJSON(tx.Bucket(metaBucket), stateKey, s.state) })
 }
 
-// recoverLap takes over what a server that was killed has left in the journal. Nothing is added
-// to that lap, since the salt has been in a record that may be torn.
+// recoverLap takes over what a server that was killed has left in the journal.
 func (s *Store) recoverLap(readOnly bool) error {
 	if s.counts.Journal == 0 {
 		return nil
 	}
-	encoded, err := s.journal.read(s.counts.Journal)
-	if err != nil {
-		return err
+	read := s.journal.Recover
+	if readOnly {
+		read = s.journal.Read
 	}
-	for _, record := range encoded {
-		batch, err := decodeBatch(record)
+	payloads, err := read(s.counts.Journal)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is missing, and held the last writes before the server was killed: put it back, or make an empty one to go on without them", s.journal.Path)
+	}
+	for _, payload := range payloads {
+		batch, err := decodeBatch(payload)
 		if err != nil {
-			return fmt.Errorf("%s is damaged: %w", s.journal.path, err)
+			return fmt.Errorf("%s is damaged: %w", s.journal.Path, err)
 		}
 		s.lap.Load().add(batch)
 		s.state = batch.State
 	}
-	if readOnly {
-		return nil
+	return err
+}
+
+// checkNoJournal comes before a new store, which would overwrite the journal of one that was moved away.
+func checkNoJournal(dir string) error {
+	path := filepath.Join(dir, journalName)
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s holds the last writes of a %s that is gone: put that back, or take the journal away too", path, fileName)
 	}
-	return rewrite(s.journal.path, journalSize, nil) // its last record may be only in the kernel's cache
+	return nil
 }

@@ -51,7 +51,7 @@ func (s *Store) Replace(ctx context.Context, backup io.Reader) error {
 	if err := s.endLap(); err != nil {
 		return err
 	}
-	if err := s.journal.remove(); err != nil { // it may hold values that have since been purged
+	if err := s.journal.Remove(); err != nil { // it may hold values that have since been purged
 		return err
 	}
 	next := storeIn(filepath.Dir(s.path), s.lock)

@@ -31,6 +31,8 @@ type Batch struct {
 	// IsPart sets the effects aside, as number State.Parts of a large revision.
 	// A later batch that Adopts them commits them all, under its revision and serial.
 	IsPart, Adopts bool
+	// IsTerse has Encode leave out a new entry that its change holds anyway. Format 2 cannot.
+	IsTerse bool
 }
 
 // EntryEffect stores an entry, or removes it if Entry is nil.

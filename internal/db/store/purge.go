@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
 
+	"example.com/muster/internal/db/disk"
 	"example.com/muster/internal/wire/ber"
 )
 
@@ -86,10 +86,10 @@ func (s *Store) Scrub() error {
 		return err
 	}
 	s.reading.Lock() // a reader that began earlier may still be on a freed page
-	err := ZeroFreePages(s.db.Load())
+	err := disk.ZeroFreePages(s.db.Load())
 	s.reading.Unlock()
 	if err == nil {
-		err = s.journal.erase()
+		err = s.journal.Erase()
 	}
 	if err != nil {
 		if !errors.Is(err, syscall.EMFILE) { // which is before any write
@@ -101,28 +101,4 @@ func (s *Store) Scrub() error {
 		tally.Unscrubbed = false
 		return nil
 	})
-}
-
-// ZeroFreePages overwrites those of a bbolt file that nobody else is using.
-func ZeroFreePages(db *bolt.DB) error {
-	file, err := os.OpenFile(db.Path(), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	zeros := make([]byte, db.Info().PageSize)
-	err = db.View(func(tx *bolt.Tx) error {
-		for id := 0; ; id++ {
-			page, err := tx.Page(id)
-			if page != nil && page.Type == "free" {
-				_, err = file.WriteAt(zeros, int64(id)*int64(len(zeros)))
-			}
-			if page == nil || err != nil {
-				return err
-			}
-		}
-	})
-	if err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
 }

@@ -40,7 +40,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, prepare func(dra
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := journalIn(dir).checkAbsent(); err != nil {
+	if err := checkNoJournal(dir); err != nil {
 		return err
 	}
 	draftDir := path + ".restoring"

@@ -1,11 +1,13 @@
 package store
 
+import "example.com/muster/internal/db/disk"
+
 // scratch is memory for the records of one transaction, which bbolt needs
 // until it commits. The next one uses it again.
 type scratch struct{ block []byte }
 
 // scratchSize is that of a checkpoint.
-const scratchSize = journalSize
+const scratchSize = disk.JournalSize
 
 // take returns an empty slice with room for size bytes and a checksum.
 func (s *scratch) take(size int) []byte {

@@ -17,6 +17,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"example.com/muster/internal/db/disk"
 	"example.com/muster/schema"
 )
 
@@ -24,7 +25,7 @@ import (
 // every earlier one.
 const Format = 3
 
-const fileName = "muster.db"
+const fileName, journalName = "muster.db", "muster.journal"
 
 // AdminPasswordPath returns where a data directory holds the generated password.
 func AdminPasswordPath(dir string) string { return filepath.Join(dir, "admin.password") }
@@ -118,7 +119,7 @@ type counts struct {
 	// Adopted is the revision of the staged parts, from its commit until the backlog has been filed.
 	Adopted Mark `json:"adopted,omitzero"`
 	// Journal is the salt of the lap that follows the file's last commit, if there may be one.
-	Journal salt `json:"journal,omitzero"`
+	Journal disk.Salt `json:"journal,omitzero"`
 }
 
 // Store is a locked data directory. One goroutine at a time may write to it.
@@ -151,7 +152,7 @@ type Store struct {
 	lap     atomic.Pointer[lap]
 
 	// These are the writing goroutine's. While there is a backlog, whoever files it has scratch and counts, under backlog.writing.
-	journal  journal
+	journal  disk.Journal
 	scratch  scratch
 	format   int
 	settings Settings
@@ -187,7 +188,7 @@ func open(dir string, readOnly bool) (*Store, error) {
 	}
 	s := storeIn(dir, lock)
 	if err = s.openFile(readOnly); errors.Is(err, fs.ErrNotExist) && !readOnly {
-		err = s.journal.checkAbsent()
+		err = checkNoJournal(dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -196,8 +197,8 @@ func open(dir string, readOnly bool) (*Store, error) {
 }
 
 func storeIn(dir string, lock *os.File) *Store {
-	s := &Store{path: filepath.Join(dir, fileName), lock: lock, journal: journalIn(dir), failed: make(chan struct{})}
-	s.lap.Store(newLap(false, 0))
+	s := &Store{path: filepath.Join(dir, fileName), lock: lock, journal: disk.Journal{Path: filepath.Join(dir, journalName)}, failed: make(chan struct{})}
+	s.lap.Store(newLap(0))
 	return s
 }
 
@@ -254,7 +255,7 @@ func (s *Store) openFile(readOnly bool) (err error) {
 	if err := s.db.Load().Close(); err != nil {
 		return err
 	}
-	if err := RewriteHeaders(s.path); err != nil {
+	if err := disk.RewriteHeaders(s.path); err != nil {
 		return err
 	}
 	if err := s.openBolt(false); err != nil {
@@ -364,7 +365,7 @@ func (s *Store) Close() error {
 	if db := s.db.Load(); db != nil {
 		if !db.IsReadOnly() {
 			if s.catchUp() == nil && s.endLap() == nil { // or else the next server does
-				_ = s.journal.remove() // nothing refers to it
+				_ = s.journal.Remove() // nothing refers to it
 			}
 		}
 		if s.owesFreelist && s.Err() == nil {
@@ -375,7 +376,7 @@ func (s *Store) Close() error {
 		}
 		err = db.Close()
 	}
-	return errors.Join(err, s.journal.close(), s.lock.Close())
+	return errors.Join(err, s.journal.Close(), s.lock.Close())
 }
 
 func getJSON[T Settings | State | counts](bucket *bolt.Bucket, key []byte, into *T) error {

@@ -20,14 +20,15 @@ func (t *Tree) CandidatesWhile(base schema.DN, scope schema.Scope, filter schema
 	if scope == schema.BaseObject || t.postings == nil {
 		return t.Scan(base, scope)
 	}
-	p := t.plan(filter)
-	if p == nil {
+	p, helps := t.plan(filter)
+	if !helps {
 		return t.Scan(base, scope)
 	}
 	const firstBudget, growth = 16, 4
 	var scan *Walk
+	few := make([]uint64, 0, 4)
 	for budget := firstBudget; ; budget *= growth {
-		if ids, ok := t.collect(nil, p, budget); ok {
+		if ids, ok := t.collect(few, &p, budget); ok {
 			return t.walkIDs(ids, base, scope, goOn)
 		}
 		if scan == nil {
@@ -79,47 +80,41 @@ func (t *Tree) walkIDs(ids []uint64, base schema.DN, scope schema.Scope, goOn fu
 type plan struct {
 	types        []*schema.AttributeType
 	key          string
-	anyOf, allOf []*plan
+	anyOf, allOf []plan
 }
 
-// plan returns nil if the index is of no help.
-func (t *Tree) plan(filter schema.Filter) *plan {
-	p := &plan{}
+// plan reports false if the index is of no help.
+func (t *Tree) plan(filter schema.Filter) (p plan, helps bool) {
 	switch filter.Kind {
 	case schema.Equality, schema.Approximate:
-		var ok bool
-		p.types, p.key, ok = t.Schema.IndexLookup(filter.Attribute, filter.Value)
+		p.types, p.key, helps = t.Schema.IndexLookup(filter.Attribute, filter.Value)
 		// No stored value has the name that stands for a hidden one.
-		if !ok || strings.Contains(p.key, model.HiddenName) || slices.ContainsFunc(p.types, func(t *schema.AttributeType) bool { return !isIndexed(t) }) {
-			return nil
-		}
+		return p, helps && !strings.Contains(p.key, model.HiddenName) && !slices.ContainsFunc(p.types, func(t *schema.AttributeType) bool { return !isIndexed(t) })
 	case schema.And:
 		for _, child := range filter.Children {
-			if part := t.plan(child); part != nil {
+			if part, helps := t.plan(child); helps {
 				p.allOf = append(p.allOf, part)
 			}
 		}
-		if p.allOf == nil {
-			return nil
-		}
+		return p, p.allOf != nil
 	case schema.Or:
 		for _, child := range filter.Children {
-			part := t.plan(child)
-			if part == nil {
-				return nil
+			part, helps := t.plan(child)
+			if !helps {
+				return p, false
 			}
 			p.anyOf = append(p.anyOf, part)
 		}
+		return p, true
 	default:
-		return nil
+		return p, false
 	}
-	return p
 }
 
 // collect appends the plan's candidates, unless that makes more than limit.
 func (t *Tree) collect(ids []uint64, p *plan, limit int) (_ []uint64, ok bool) {
-	for _, part := range p.allOf {
-		if more, ok := t.collect(ids, part, limit); ok {
+	for i := range p.allOf {
+		if more, ok := t.collect(ids, &p.allOf[i], limit); ok {
 			return more, true
 		}
 	}
@@ -128,7 +123,7 @@ func (t *Tree) collect(ids []uint64, p *plan, limit int) (_ []uint64, ok bool) {
 		ids, ok = t.postings.appendIDs(ids, p.types[i], p.key, limit)
 	}
 	for i := 0; ok && i < len(p.anyOf); i++ {
-		ids, ok = t.collect(ids, p.anyOf[i], limit)
+		ids, ok = t.collect(ids, &p.anyOf[i], limit)
 	}
 	return ids, ok
 }

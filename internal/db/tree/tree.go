@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tidwall/btree"
 
@@ -111,6 +112,15 @@ func (t *Tree) Len() int { return t.byID.Len() }
 
 // Get returns the entry of that name, or nil.
 func (t *Tree) Get(dn schema.DN) *Node { return t.byKey.get(dn.Key()) }
+
+// Named is Get for a name as a client wrote it. It allocates nothing, but may miss an entry whose name is unusual.
+func (t *Tree) Named(text string) *Node {
+	key, ok := schema.AppendPlainKey(make([]byte, 0, 128), text)
+	if !ok {
+		return nil
+	}
+	return t.byKey.get(unsafe.String(&key[0], len(key)))
+}
 
 // ByID returns the entry with that ID, or nil.
 func (t *Tree) ByID(id uint64) *Node { return t.byID.Get(id) }
