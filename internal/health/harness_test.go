@@ -63,8 +63,8 @@ func simulate(t *testing.T, story func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, answers: map[uint16]error{}, paths: map[string]error{}, probes: map[uint16][]time.Time{}}
 		w.Scheduler = newScheduler(w, 4, slog.New(slog.DiscardHandler))
-		w.probe = func(ctx context.Context, check model.Check, target probe.Target) (bool, error) {
-			return false, w.answer(ctx, check, target)
+		w.prepare = func(check *model.Check, target probe.Target) probe.Func {
+			return func(ctx context.Context) (bool, error) { return false, w.answer(ctx, *check, target) }
 		}
 		go w.Run(t.Context())
 		story(w)

@@ -45,11 +45,13 @@ func (s *Scheduler) beginProbes(ctx context.Context, now time.Time) {
 }
 
 func (s *Scheduler) beginProbe(ctx context.Context, w *watch) {
-	target := probe.Target{Place: w.subject.stored.Place, Port: w.subject.stored.Port, Allowed: s.allowed.Allow}
+	if w.probe == nil && w.check.URI != nil {
+		w.probe = s.prepare(&w.check, probe.Target{Place: w.subject.stored.Place, Port: w.subject.stored.Port, Allowed: s.allowed.Allow})
+	}
 	s.workers.Go(func() {
 		began, warns, err := time.Now(), false, errInvalidCheck
-		if w.check.URI != nil {
-			warns, err = s.probe(ctx, w.check, target)
+		if w.probe != nil {
+			warns, err = w.probe(ctx)
 		}
 		s.outcomes <- outcome{w, began, time.Since(began), warns, err} // which has room for every lane
 	})

@@ -35,7 +35,7 @@ const (
 // in flight has another.
 type Scheduler struct {
 	source  source
-	probe   func(context.Context, model.Check, probe.Target) (warns bool, err error)
+	prepare func(*model.Check, probe.Target) probe.Func
 	allowed probe.Networks
 	logger  *slog.Logger
 
@@ -53,7 +53,7 @@ type Scheduler struct {
 // New returns a scheduler whose probes go only to the allowed networks.
 func New(dir *db.Directory, allowed probe.Networks, logger *slog.Logger) *Scheduler {
 	s := newScheduler(directorySource{dir}, laneWidth(accept.Descriptors()), logger)
-	s.probe, s.allowed = probe.Judge, allowed
+	s.prepare, s.allowed = probe.Prepare, allowed
 	return s
 }
 

@@ -25,6 +25,8 @@ type watch struct {
 	index int
 	// check has no URI if its value is invalid.
 	check model.Check
+	// probe is made at its first turn.
+	probe probe.Func
 	probe.Tally
 	// cause is that of the last failure that this server saw.
 	cause string

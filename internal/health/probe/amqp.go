@@ -8,8 +8,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-
-	"example.com/muster/internal/model"
 )
 
 // amqpMethod is a class id and a method id of AMQP 0-9-1.
@@ -37,8 +35,8 @@ const (
 
 // greetAMQP passes on the broker's Connection.Start. Without credentials it can
 // only hang up then: the protocol has no Close before a login.
-func greetAMQP(conn net.Conn, check model.Check, _ string) error {
-	broker := amqpConn{conn}
+func greetAMQP(conn net.Conn, h *hop) error {
+	broker, check := amqpConn{conn}, h.check
 	if _, err := io.WriteString(conn, amqpHeader); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,8 +12,8 @@ import (
 
 // candidates returns the instance's addresses that a check with that host in
 // its URI may dial: at least one.
-func (t Target) candidates(ctx context.Context, uriHost string) ([]netip.Addr, error) {
-	own, err := t.ownAddresses(ctx)
+func (t Target) candidates(within limit, uriHost string) ([]netip.Addr, error) {
+	own, err := t.ownAddresses(within)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +39,10 @@ func (t Target) candidates(ctx context.Context, uriHost string) ([]netip.Addr, e
 }
 
 // ownAddresses sorts them, IPv4 first, so that a resolver's rotation changes no result.
-func (t Target) ownAddresses(ctx context.Context) (own []netip.Addr, err error) {
+func (t Target) ownAddresses(within limit) (own []netip.Addr, err error) {
 	if own = slices.Clone(t.Addresses); len(own) == 0 && t.Host != "" {
+		ctx, cancel := within.context()
+		defer cancel()
 		if own, err = net.DefaultResolver.LookupNetIP(ctx, "ip", t.Host); err != nil {
 			return nil, err
 		}
@@ -54,21 +57,47 @@ func (t Target) ownAddresses(ctx context.Context) (own []netip.Addr, err error) 
 	return own, nil
 }
 
-// dial connects to the first address that accepts. Each gets an equal share of
-// the time that is left, so that a silent one does not hide the next.
-func dial(ctx context.Context, addresses []netip.Addr, port uint16) (_ net.Conn, _ netip.Addr, failure error) {
-	deadline, _ := ctx.Deadline()
-	for i, address := range addresses {
-		dialer := net.Dialer{KeepAlive: -1}
-		if left := len(addresses) - i; left > 1 {
-			dialer.Deadline = time.Now().Add(time.Until(deadline) / time.Duration(left))
+// dial connects to the first address that accepts, and keeps only that one. Each gets
+// an equal share of the time that is left, so that a silent one does not hide the next.
+func dial[Conn io.Closer](h *hop, within limit, connect connector[Conn]) (none Conn, failure error) {
+	for i, address := range h.addresses {
+		share := within
+		if left := len(h.addresses) - i; left > 1 {
+			share.deadline = time.Now().Add(time.Until(within.deadline) / time.Duration(left))
 		}
-		// Not DialTCP: it binds first, so each probe would keep a local port to itself through TIME_WAIT.
-		conn, err := dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(address, port).String())
+		conn, err := connect(netip.AddrPortFrom(address, h.port), share, within)
 		if err == nil {
-			return conn, address, nil
+			h.addresses = h.addresses[i : i+1]
+			return conn, nil
 		}
 		failure = cmp.Or(failure, err)
 	}
-	return nil, netip.Addr{}, failure
+	return none, failure
+}
+
+// connector opens a connection within the first limit, for use within the second.
+type connector[Conn io.Closer] func(to netip.AddrPort, opening, use limit) (Conn, error)
+
+func connect(to netip.AddrPort, opening, use limit) (net.Conn, error) {
+	dialer := net.Dialer{KeepAlive: -1, Deadline: opening.deadline}
+	// Not DialTCP: it binds first, so each probe would keep a local port to itself through TIME_WAIT.
+	conn, err := dialer.DialContext(opening.ctx, "tcp", to.String())
+	if err != nil {
+		return nil, err
+	}
+	// Not a deadline set now, which TLS would replace as it closes.
+	ctx, cancel := use.context()
+	return limitedConn{conn, cancel, context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })}, nil
+}
+
+type limitedConn struct {
+	net.Conn
+	cancel  context.CancelFunc
+	unwatch func() bool
+}
+
+func (c limitedConn) Close() error {
+	c.unwatch()
+	c.cancel()
+	return c.Conn.Close()
 }

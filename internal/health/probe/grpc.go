@@ -11,8 +11,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-
-	"example.com/muster/internal/model"
 )
 
 // The messages of grpc.health.v1 have one field each, which is left out if it is zero.
@@ -26,7 +24,8 @@ const (
 var grpcCauses = map[uint64]cause{5: "unknown gRPC service", 12: "no gRPC health service"}
 
 // askGRPC asks about the service in the path, or without one about the whole server.
-func askGRPC(conn net.Conn, check model.Check, host string) error {
+func askGRPC(conn net.Conn, h *hop) error {
+	check, host := h.check, h.host()
 	connected := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
 	transport := &http.Transport{DialContext: connected, DialTLSContext: connected, Protocols: &http.Protocols{}, MaxResponseHeaderBytes: maxHeaderBytes, DisableCompression: true}
 	transport.Protocols.SetHTTP2(true)

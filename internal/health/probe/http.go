@@ -7,11 +7,11 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 
 	"example.com/muster/internal/model"
 )
@@ -21,15 +21,26 @@ const (
 	maxBodyBytes   = 64 << 10
 )
 
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 1024) }}
+
 // askHTTP speaks on the connection itself, so there is no client to follow a
 // redirect, use a proxy or dial again.
-func askHTTP(conn net.Conn, check model.Check, host string) error {
-	request := requestOf(check, host)
-	if err := request.Write(conn); err != nil {
+func askHTTP[Conn io.ReadWriteCloser](conn Conn, h *hop) error {
+	check := h.check
+	if h.writtenFor != h.addresses[0] {
+		var text bytes.Buffer
+		if err := requestOf(check, h.host()).Write(&text); err != nil {
+			return err
+		}
+		h.request, h.writtenFor = text.Bytes(), h.addresses[0]
+	}
+	if _, err := conn.Write(h.request); err != nil {
 		return err
 	}
-	limited := &io.LimitedReader{R: conn, N: maxHeaderBytes}
-	response, err := finalResponse(bufio.NewReaderSize(limited, 1024), request) //nolint:bodyclose // that would drain it; Run closes the connection
+	limited, reader := &io.LimitedReader{R: conn, N: maxHeaderBytes}, readers.Get().(*bufio.Reader)
+	reader.Reset(limited)
+	defer readers.Put(reader)
+	response, err := finalResponse(reader, check.Method) //nolint:bodyclose // that would drain it; the visit closes the connection
 	switch {
 	case err != nil && limited.N == 0:
 		return cause("headers too large")
@@ -46,7 +57,7 @@ func askHTTP(conn net.Conn, check model.Check, host string) error {
 	return find([]byte(check.Expect), io.LimitReader(response.Body, maxBodyBytes))
 }
 
-func requestOf(check model.Check, host string) *http.Request {
+func requestOf(check *model.Check, host string) *http.Request {
 	uri := check.URI
 	request := &http.Request{
 		Method: check.Method, Host: cmp.Or(check.Header.Get("Host"), host), Close: true,
@@ -65,7 +76,7 @@ func requestOf(check model.Check, host string) *http.Request {
 }
 
 // refusal takes a response whose status does not pass.
-func refusal(response *http.Response, check model.Check) error {
+func refusal(response *http.Response, check *model.Check) error {
 	keepsMethod, isRedirect := redirectKeepsMethod[response.StatusCode]
 	if location := response.Header.Get("Location"); isRedirect && location != "" && check.Redirects > 0 {
 		return redirectError{location, keepsMethod}
@@ -74,7 +85,11 @@ func refusal(response *http.Response, check model.Check) error {
 }
 
 // finalResponse skips interim ones, such as 103 Early Hints.
-func finalResponse(reader *bufio.Reader, request *http.Request) (*http.Response, error) {
+func finalResponse(reader *bufio.Reader, method string) (*http.Response, error) {
+	var request *http.Request // nil stands for a GET
+	if method != "" {
+		request = &http.Request{Method: method}
+	}
 	for {
 		response, err := http.ReadResponse(reader, request)
 		if err != nil || response.StatusCode/100 != 1 || response.StatusCode == http.StatusSwitchingProtocols {

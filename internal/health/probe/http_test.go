@@ -136,3 +136,34 @@ func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEachProbeStartsAfresh(t *testing.T) {
+	heard := make(chan string, 2)
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host, _, _ := strings.Cut(r.Host, ":")
+		heard <- host + r.URL.Path
+		site(w, r)
+	})
+	first := siteAt(t, "127.0.0.1", handler)
+	target := targetAt(first.Listener)
+	second, err := net.Listen("tcp", fmt.Sprint("127.0.0.2:", target.Port))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer second.Close()
+	go func() { _ = http.Serve(second, handler) }()
+	target.Addresses = append(target.Addresses, netip.MustParseAddr("127.0.0.2"))
+	check := parse(t, "http:///302?/moved redirects=1")
+	probe := Prepare(&check, target)
+	for _, host := range []string{"127.0.0.1", "127.0.0.1", "127.0.0.2"} {
+		if host == "127.0.0.2" {
+			first.Close()
+		}
+		if _, err := probe(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if got, want := <-heard+" "+<-heard, host+"/302 "+host+"/moved"; got != want {
+			t.Errorf("heard %s, want %s", got, want)
+		}
+	}
+}

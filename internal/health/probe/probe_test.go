@@ -80,6 +80,8 @@ func TestRepliesBecomeFixedCauses(t *testing.T) {
 		{"http://", "secret\r\n", "unexpected reply"},
 		{"http://", ok + strings.Repeat("A: b\r\n", maxHeaderBytes), "headers too large"},
 		{"http:// timeout=20ms", "", "timed out"},
+		{"tcp:// timeout=1ns", "", "timed out"},
+		{"http:// method=HEAD expect=well", ok + "Content-Length: 4\r\n\r\nwell", "the body lacks the expected text"},
 		{"http:// expect=well", ok + "\r\n" + strings.Repeat(".", 1003) + "well", ""},
 		{"http:// expect=well", ok + "Transfer-Encoding: chunked\r\n\r\n2\r\nwe\r\n2\r\nll\r\n", ""},
 		{"http:// expect=well", ok + "A: well\r\nContent-Length: 3\r\n\r\nill", "the body lacks the expected text"},

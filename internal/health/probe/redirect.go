@@ -2,7 +2,6 @@ package probe
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -30,59 +29,61 @@ type redirectError struct {
 func (redirectError) Error() string { return "redirected" }
 
 // follow returns the hop after a visited one.
-func (h *hop) follow(ctx context.Context, target Target, moved redirectError) (next hop, err error) {
+func (h *hop) follow(within limit, target Target, moved redirectError) (*hop, error) {
 	location, err := url.Parse(moved.location)
 	if err != nil {
-		return hop{}, errBadRedirect
+		return nil, errBadRedirect
 	}
 	from := *h.check.URI
-	from.Host = h.host(target)
+	from.Host = h.host()
 	to := from.ResolveReference(location)
 	if to.Scheme != "http" && to.Scheme != "https" || to.Hostname() == "" {
-		return hop{}, errBadRedirect
+		return nil, errBadRedirect
 	}
-	next = *h
-	if next.port, err = portOf(to, Target{}); err != nil {
-		return hop{}, errBadRedirect
+	check := *h.check
+	check.URI, check.Header = to, http.Header{}
+	check.Redirects--
+	next, err := newHop(&check, Target{Place: target.Place})
+	if err != nil {
+		return nil, errBadRedirect
 	}
-	isSameHost := h.isCalled(to.Hostname(), target)
+	next.addresses = h.addresses
+	isSameHost := h.isCalled(to.Hostname())
 	if !isSameHost {
-		next.check.ServerName = ""
-		if next.addresses, err = target.candidatesAt(ctx, to.Hostname()); err != nil {
-			return hop{}, err
+		check.ServerName = ""
+		if next.addresses, err = target.candidatesAt(within, to.Hostname()); err != nil {
+			return nil, err
 		}
 	}
-	next.check.URI, next.check.Header = to, http.Header{}
-	next.check.Redirects--
 	if isDowngrade := from.Scheme == "https" && to.Scheme == "http"; isSameHost && !isDowngrade {
 		to.User = cmp.Or(to.User, from.User)
-		maps.Copy(next.check.Header, h.check.Header)
+		maps.Copy(check.Header, h.check.Header)
 	} else {
-		next.check.Body = ""
+		check.Body = ""
 	}
 	if location.Host != "" {
-		next.check.Header.Set("Host", location.Host)
+		check.Header.Set("Host", location.Host)
 	}
 	if !moved.keepsMethod && h.check.Method != http.MethodHead {
-		next.check.Method, next.check.Body = http.MethodGet, ""
+		check.Method, check.Body = http.MethodGet, ""
 	}
-	return next, nil
+	return &next, nil
 }
 
 // isCalled reports whether a visited hop, or the instance's entry, has this name for the host.
-func (h *hop) isCalled(name string, target Target) bool {
+func (h *hop) isCalled(name string) bool {
 	header := url.URL{Host: h.check.Header.Get("Host")}
-	names := []string{h.check.URI.Hostname(), header.Hostname(), target.Host, h.addresses[0].String()}
+	names := []string{h.check.URI.Hostname(), header.Hostname(), h.ownHost, h.addresses[0].String()}
 	return slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
 // candidatesAt returns those that a host name or an address leads to: at least one.
-func (t Target) candidatesAt(ctx context.Context, host string) ([]netip.Addr, error) {
-	allowed, err := t.candidates(ctx, "")
+func (t Target) candidatesAt(within limit, host string) ([]netip.Addr, error) {
+	allowed, err := t.candidates(within, "")
 	if err != nil {
 		return nil, err
 	}
-	named, err := Target{Place: model.Place{Host: host}}.ownAddresses(ctx)
+	named, err := Target{Place: model.Place{Host: host}}.ownAddresses(within)
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"example.com/muster/internal/model"
 )
 
 var redisCauses = map[string]cause{
@@ -24,12 +22,12 @@ var redisCauses = map[string]cause{
 // pingRedis takes NOAUTH and NOPERM for signs of life, so that a password need not be
 // published in the check. It logs in only after a first PING: a password may
 // hold line breaks, which a server of another kind would take for commands.
-func pingRedis(conn net.Conn, check model.Check, _ string) error {
+func pingRedis(conn net.Conn, h *hop) error {
 	redis := redisConn{conn, bufio.NewReaderSize(conn, 2048)}
-	if err := redis.ping("+PONG", "-NOAUTH", "-NOPERM"); err != nil || check.URI.User == nil {
+	if err := redis.ping("+PONG", "-NOAUTH", "-NOPERM"); err != nil || h.check.URI.User == nil {
 		return err
 	}
-	if reply, err := redis.call(authCommand(check.URI.User)...); err != nil {
+	if reply, err := redis.call(authCommand(h.check.URI.User)...); err != nil {
 		return err
 	} else if reply != "+OK" {
 		return errLoginRefused

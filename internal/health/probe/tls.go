@@ -5,20 +5,18 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-
-	"example.com/muster/internal/model"
 )
 
 // overTLS accepts any certificate unless the check says otherwise: instances mostly have private ones.
-func overTLS(converse conversation, protocols ...string) conversation {
-	return func(conn net.Conn, check model.Check, host string) error {
-		name, _, _ := net.SplitHostPort(host)
-		secured := tls.Client(conn, &tls.Config{ServerName: cmp.Or(check.ServerName, name), InsecureSkipVerify: !check.Verify, NextProtos: protocols})
+func overTLS(converse conversation[net.Conn], protocols ...string) conversation[net.Conn] {
+	return func(conn net.Conn, h *hop) error {
+		name, _, _ := net.SplitHostPort(h.host())
+		secured := tls.Client(conn, &tls.Config{ServerName: cmp.Or(h.check.ServerName, name), InsecureSkipVerify: !h.check.Verify, NextProtos: protocols})
 		if err := secured.Handshake(); err != nil {
 			return handshakeFailure(err)
 		}
 		defer secured.Close()
-		return converse(secured, check, host)
+		return converse(secured, h)
 	}
 }
 
