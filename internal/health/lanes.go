@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -40,6 +41,10 @@ func newLanes(width int) (all lanes) {
 		all[i] = &lane{width: width, waiting: btree.NewBTreeGOptions(isDueBefore, btree.Options{NoLocks: true})}
 	}
 	return all
+}
+
+func (l lanes) haveRoom() bool {
+	return !slices.ContainsFunc(l[:], func(one *lane) bool { return !one.hasRoom() })
 }
 
 func isDueBefore(a, b *watch) bool {

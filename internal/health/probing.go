@@ -26,6 +26,17 @@ type outcome struct {
 	err   error
 }
 
+// worker is a goroutine that runs one probe after another, since a new one would have to grow its stack.
+type worker chan *watch
+
+const maxIdleWorkers = 256
+
+// report says that a worker is free again.
+type report struct {
+	worker worker
+	outcome
+}
+
 // beginProbes starts those that are due, as far as their lanes have room. A
 // timeout runs from here, so waiting for room fails nobody.
 func (s *Scheduler) beginProbes(ctx context.Context, now time.Time) {
@@ -46,15 +57,51 @@ func (s *Scheduler) beginProbes(ctx context.Context, now time.Time) {
 
 func (s *Scheduler) beginProbe(ctx context.Context, w *watch) {
 	if w.probe == nil && w.check.URI != nil {
-		w.probe = s.prepare(&w.check, probe.Target{Place: w.subject.stored.Place, Port: w.subject.stored.Port, Allowed: s.allowed.Allow})
+		w.probe = s.prepare(&w.check, probe.Target{Place: w.subject.stored.Place, Port: w.subject.stored.Port, Allowed: s.allow})
 	}
+	var hired worker
+	if last := len(s.idle) - 1; last >= 0 {
+		hired, s.idle = s.idle[last], s.idle[:last]
+	} else {
+		hired = s.newWorker(ctx)
+	}
+	hired <- w
+}
+
+func (s *Scheduler) newWorker(ctx context.Context) worker {
+	watches := make(worker, 1)
 	s.workers.Go(func() {
-		began, warns, err := time.Now(), false, errInvalidCheck
-		if w.probe != nil {
-			warns, err = w.probe(ctx)
+		for w := range watches {
+			began, warns, err := time.Now(), false, errInvalidCheck
+			if w.probe != nil {
+				warns, err = w.probe(ctx)
+			}
+			s.reports <- report{watches, outcome{w, began, time.Since(began), warns, err}} // which has room for every lane
 		}
-		s.outcomes <- outcome{w, began, time.Since(began), warns, err} // which has room for every lane
 	})
+	return watches
+}
+
+func (s *Scheduler) takeReport(r report, now time.Time) {
+	s.endProbe(r.outcome, now)
+	if len(s.idle) < maxIdleWorkers {
+		s.idle = append(s.idle, r.worker)
+	} else {
+		close(r.worker)
+	}
+}
+
+// dismissWorkers waits for the probes in flight.
+func (s *Scheduler) dismissWorkers() {
+	for _, lane := range s.lanes {
+		for range lane.inFlight {
+			close((<-s.reports).worker)
+		}
+	}
+	for _, idle := range s.idle {
+		close(idle)
+	}
+	s.workers.Wait()
 }
 
 func (s *Scheduler) endProbe(o outcome, now time.Time) {

@@ -9,6 +9,7 @@ package health
 import (
 	"context"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -31,19 +32,20 @@ const (
 	retryDelay = time.Second
 )
 
-// Scheduler keeps its state in the goroutine of Run. Only a probe or a commit
-// in flight has another.
+// Scheduler keeps its state in the goroutine of Run. Probes and commits run in others.
 type Scheduler struct {
 	source  source
 	prepare func(*model.Check, probe.Target) probe.Func
-	allowed probe.Networks
+	allow   func(netip.Addr) error
 	logger  *slog.Logger
 
 	roster
 	ledger
-	lanes    lanes
-	outcomes chan outcome
-	workers  sync.WaitGroup
+	lanes   lanes
+	reports chan report
+	// idle has the warmest worker last.
+	idle    []worker
+	workers sync.WaitGroup
 
 	stalledAt time.Time
 	warnings  rate.Sometimes
@@ -53,7 +55,7 @@ type Scheduler struct {
 // New returns a scheduler whose probes go only to the allowed networks.
 func New(dir *db.Directory, allowed probe.Networks, logger *slog.Logger) *Scheduler {
 	s := newScheduler(directorySource{dir}, laneWidth(accept.Descriptors()), logger)
-	s.prepare, s.allowed = probe.Prepare, allowed
+	s.prepare, s.allow = probe.Prepare, allowed.Allow
 	return s
 }
 
@@ -64,7 +66,7 @@ func newScheduler(source source, width int, logger *slog.Logger) *Scheduler {
 }
 
 func (s *Scheduler) reset(width int) {
-	s.lanes, s.outcomes = newLanes(width), make(chan outcome, int(laneCount)*width)
+	s.lanes, s.reports, s.idle = newLanes(width), make(chan report, int(laneCount)*width), nil
 	s.roster = roster{subjects: map[uint64]*subject{}}
 	s.ledger = ledger{unsettled: map[uint64]*subject{}, committed: make(chan error, 1)}
 	s.counters.subjects.Store(0)
@@ -74,11 +76,15 @@ func (s *Scheduler) reset(width int) {
 // Run checks until ctx ends, and returns when its probes have. It may then run again.
 func (s *Scheduler) Run(ctx context.Context) {
 	defer s.reset(s.lanes[untried].width)
-	defer s.workers.Wait()
+	defer s.dismissWorkers()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for wakeAt := time.Now(); ; {
-		var finished outcome
+		// Reports can wait for a waking that is near, unless probes wait for their room.
+		reports := s.reports
+		if time.Until(wakeAt) <= tick && s.lanes.haveRoom() {
+			reports = nil
+		}
 		select {
 		case <-ctx.Done():
 		case <-alarm.C:
@@ -86,7 +92,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 			s.superseded = nil
 		case err := <-s.committed:
 			s.endCommit(err)
-		case finished = <-s.outcomes:
+		case first := <-reports:
+			s.reports <- first // to be taken below, with any others
 		}
 		if ctx.Err() != nil {
 			return
@@ -95,8 +102,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 		if now.Sub(wakeAt) > stall {
 			s.stalledAt = now
 		}
-		if finished.watch != nil {
-			s.endProbe(finished, now)
+		for range len(s.reports) {
+			s.takeReport(<-s.reports, now)
 		}
 		if s.wantsScan(now) && !now.Before(s.scanAt) {
 			s.scan(now)
