@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -20,14 +21,15 @@ func (n *node) fillDisk() {
 	defer full.Close()
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	testkit.Check(n.t, err)
+	isOpen := false
 	for _, descriptor := range descriptors {
-		if path, _ := os.Readlink("/proc/self/fd/" + descriptor.Name()); path == filepath.Join(n.config.Data, "raft", "log.db") {
+		if path, _ := os.Readlink("/proc/self/fd/" + descriptor.Name()); strings.HasPrefix(path, filepath.Join(n.config.Data, "raft", "log.")) {
 			fd, _ := strconv.Atoi(descriptor.Name())
 			testkit.Check(n.t, unix.Dup3(int(full.Fd()), fd, unix.O_CLOEXEC))
-			return
+			isOpen = true
 		}
 	}
-	n.t.Fatal("the log is not open")
+	testkit.Equal(n.t, "the log is open", isOpen, true)
 }
 
 func TestANodeThatCannotWriteItsLogFails(t *testing.T) {

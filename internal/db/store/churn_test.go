@@ -72,7 +72,7 @@ func withManyFreePages(t *testing.T) *Store {
 func TestACommitCostsNoMoreForManyFreePages(t *testing.T) {
 	written := func(s *Store) int64 {
 		before := s.db.Load().Stats()
-		check(t, s.Commit(&Batch{State: s.State()}))
+		check(t, s.Commit(&Batch{State: s.State(), Settings: &Settings{}})) // which the journal does not take
 		after := s.db.Load().Stats()
 		return after.TxStats.GetPageCount() - before.TxStats.GetPageCount()
 	}
@@ -87,6 +87,7 @@ func killed(t *testing.T, s *Store, damage func(file []byte) []byte) string {
 	file, err := os.ReadFile(s.path)
 	check(t, err)
 	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Dir(s.path))))
 	check(t, os.WriteFile(filepath.Join(dir, fileName), damage(file), 0o600))
 	return dir
 }

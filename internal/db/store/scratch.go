@@ -6,20 +6,19 @@ import "example.com/muster/internal/db/disk"
 // until it commits. The next one uses it again.
 type scratch struct{ block []byte }
 
-// scratchSize is that of a checkpoint.
-const scratchSize = disk.JournalSize
-
 // take returns an empty slice with room for size bytes and a checksum.
 func (s *scratch) take(size int) []byte {
-	if s.block == nil {
-		s.block = make([]byte, 0, scratchSize)
+	const least, most = 128 << 10, disk.JournalSize
+	size += checksumSize
+	if len(s.block)+size > cap(s.block) {
+		if size > least || cap(s.block) == most {
+			return make([]byte, 0, size)
+		}
+		s.block = make([]byte, 0, max(least, 2*cap(s.block)))
 	}
-	start, end := len(s.block), len(s.block)+size+checksumSize
-	if end > cap(s.block) {
-		return make([]byte, 0, end-start)
-	}
-	s.block = s.block[:end]
-	return s.block[start:start:end]
+	start := len(s.block)
+	s.block = s.block[:start+size]
+	return s.block[start : start : start+size]
 }
 
 func (s *scratch) reset() { s.block = s.block[:0] }

@@ -1,9 +1,8 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -30,14 +29,10 @@ func adopt(t *testing.T, s *Store) {
 	check(t, s.Commit(&Batch{Base: state.Revision - 1, State: state, Adopts: true}))
 }
 
-// afterCrash opens a copy of the file as it is.
+// afterCrash opens a copy of the files as they are.
 func afterCrash(t *testing.T, s *Store) *Store {
 	t.Helper()
-	content, err := os.ReadFile(s.path)
-	check(t, err)
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, fileName), content, 0o600))
-	return reopened(t, dir)
+	return reopened(t, killed(t, s, bytes.Clone))
 }
 
 func reopened(t *testing.T, dir string) *Store {
