@@ -61,12 +61,16 @@ func makeSample(t *testing.T, dir string) {
 	n.stop()
 	testkit.Check(t, os.WriteFile(path, earlier, 0o600))
 
+	writeZip(t, dir, n.config.Data, entries)
+}
+
+func writeZip(t *testing.T, dir, data, entries string) {
 	testkit.Check(t, os.Mkdir(dir, 0o755)) // fails for formats that have their sample
 	testkit.Check(t, os.WriteFile(filepath.Join(dir, "entries.ldif"), []byte(entries), 0o644))
 	file, err := os.Create(filepath.Join(dir, "data.zip"))
 	testkit.Check(t, err)
 	archive := zip.NewWriter(file)
-	testkit.Check(t, errors.Join(archive.AddFS(os.DirFS(n.config.Data)), archive.Close(), file.Close()))
+	testkit.Check(t, errors.Join(archive.AddFS(os.DirFS(data)), archive.Close(), file.Close()))
 }
 
 func TestMembersOfEveryFormatOpen(t *testing.T) {
@@ -83,13 +87,18 @@ func TestMembersOfEveryFormatOpen(t *testing.T) {
 	}
 }
 
-func openSample(t *testing.T, sample string) {
-	n := sampleNode(t)
+func unpackSample(t *testing.T, sample string) (n *node, ldif string) {
+	n = sampleNode(t)
 	archive, err := zip.OpenReader(filepath.Join(sample, "data.zip"))
 	testkit.Check(t, err)
 	testkit.Check(t, errors.Join(os.CopyFS(n.config.Data, archive), archive.Close()))
 	entries, err := os.ReadFile(filepath.Join(sample, "entries.ldif"))
 	testkit.Check(t, err)
+	return n, string(entries)
+}
+
+func openSample(t *testing.T, sample string) {
+	n, entries := unpackSample(t, sample)
 	verify := func() backup.Report {
 		report, err := backup.Verify(t.Context(), n.config.Data, registry.Rules(dt.Zone))
 		testkit.Check(t, err)
@@ -100,9 +109,41 @@ func openSample(t *testing.T, sample string) {
 
 	n.start()
 	testkit.WaitFor(t, "the log to be applied", func() bool { return n.has("cn=leased," + webDN) })
-	testkit.Equal(t, "the entries", n.ldif(), string(entries))
+	testkit.Equal(t, "the entries", n.ldif(), entries)
 	testkit.Equal(t, "revisions from the log", n.Directory().Snapshot().Revision()-before.Revision, 3)
 	n.write(instance("later"))
 	n.stop()
 	testkit.Equal(t, "leases", verify().Leases, 1)
+}
+
+// makeKilledSample copies the directory of a node that is running, and has its last writes only in the journals.
+func makeKilledSample(t *testing.T, dir string) {
+	n := sampleNode(t)
+	n.config.Load = []string{testkit.Testdata("example.ldif")}
+	nodes{n}.form()
+	n.write(dt.Modify(webDN, "replace description: from the journal"), dt.Delete("cn=web-3,"+webDN))
+	n.write(leased("leased", 3600))
+	writeZip(t, dir, n.config.Data, n.ldif())
+}
+
+func TestAMemberThatWasKilledOpens(t *testing.T) {
+	t.Parallel()
+	sample := testkit.Testdata("stores/killed-1-format-3")
+	if *writeSample {
+		makeKilledSample(t, sample)
+	}
+	for _, without := range []string{"", "muster.journal"} { // the store then gets its last writes from Raft's journal
+		n, entries := unpackSample(t, sample)
+		if without != "" {
+			testkit.Check(t, os.Truncate(filepath.Join(n.config.Data, without), 0))
+		}
+		report, err := backup.Verify(t.Context(), n.config.Data, registry.Rules(dt.Zone))
+		testkit.Check(t, err)
+		testkit.Equal(t, "the store has the lease", report.Leases == 1, without == "")
+
+		n.start()
+		testkit.WaitFor(t, "the log to be applied", func() bool { return n.has("cn=leased," + webDN) })
+		testkit.Equal(t, "the entries", n.ldif(), entries)
+		n.write(instance("later"))
+	}
 }

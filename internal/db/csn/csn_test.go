@@ -20,3 +20,11 @@ func TestCSNsKeepTheirLeadingZeros(t *testing.T) {
 		}
 	}
 }
+
+func TestACSNStartsWithItsTime(t *testing.T) {
+	for _, at := range []time.Time{time.Date(2001, 1, 2, 3, 4, 5, 6000, time.UTC), time.Date(2999, 12, 31, 23, 59, 59, 999_999_999, time.FixedZone("", -3600)), time.Unix(0, 0)} {
+		if got, want := Time(Next("", at, 1)), At(at); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
