@@ -15,8 +15,8 @@ func prepareFolded(value string) (string, bool) { return prepare(value, true) }
 // prepare is the string preparation of RFC 4518: it maps characters, folds
 // case if asked to, applies NFKC, and leaves one space between words.
 func prepare(value string, fold bool) (string, bool) {
-	if isOneASCIIWord(value) {
-		if fold {
+	if isWord, hasUpper := scanWord(value); isWord {
+		if fold && hasUpper {
 			return strings.ToLower(value), true
 		}
 		return value, true
@@ -37,12 +37,19 @@ func prepare(value string, fold bool) (string, bool) {
 }
 
 func isOneASCIIWord(value string) bool {
-	for i := range len(value) {
-		if value[i] <= ' ' || value[i] >= utf8.RuneSelf-1 {
-			return false
+	isWord, _ := scanWord(value)
+	return isWord
+}
+
+// scanWord reports whether a value is printable ASCII without spaces.
+func scanWord(value string) (isWord, hasUpper bool) {
+	for _, c := range []byte(value) {
+		if c <= ' ' || c >= utf8.RuneSelf-1 {
+			return false, false
 		}
+		hasUpper = hasUpper || c-'A' <= 'Z'-'A'
 	}
-	return value != ""
+	return value != "", hasUpper
 }
 
 // mapCharacter is RFC 4518 section 2.2.

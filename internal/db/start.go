@@ -155,22 +155,18 @@ func firstWord(text string) string {
 
 // readTree fills an empty tree from the store.
 func readTree(st *store.Store, t *tree.Tree) error {
-	var nodes []*tree.Node
-	if err := eachStored(st, t, func(node *tree.Node) { nodes = append(nodes, node) }); err != nil {
-		return err
-	}
-	return t.Fill(nodes)
+	return t.Fill(func(visit func(*tree.Node)) error { return eachStored(st, t, visit) })
 }
 
 // eachStored visits the entries, under t's schema, in the order of their IDs.
 func eachStored(st *store.Store, t *tree.Tree, visit func(*tree.Node)) error {
 	return st.Entries(func(id uint64, encoded string) error {
 		entry, err := t.Schema.DecodeEntry(encoded)
-		node := &tree.Node{Entry: entry.Compact(), ID: id}
-		if err == nil {
-			node.Flaw, err = tree.FlawAfter(encoded)
+		if err != nil {
+			return err
 		}
-		visit(node)
+		flaw, err := tree.FlawAfter(encoded)
+		visit(&tree.Node{Entry: entry.Compact(), ID: id, Flaw: flaw})
 		return err
 	})
 }

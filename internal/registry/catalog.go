@@ -52,6 +52,8 @@ type catalogIndex struct {
 	values *parsedValues
 	// outdated are the services of the last snapshot that this copy has replaced.
 	outdated []*Service
+	// edited is the last that it has stored, or nil. The next instance is often of that one too.
+	edited *Service
 }
 
 // editor has a size, so that each has an address of its own.
@@ -152,6 +154,9 @@ func (c *catalogIndex) serviceAt(dn schema.DN) *Service { return c.serviceByKey(
 // serviceOver returns that of an instance, or nil. A write has looked up the parent before, so
 // the way there is still in the CPU's cache.
 func (c *catalogIndex) serviceOver(t *tree.Tree, dn schema.DN) *Service {
+	if c.edited != nil && c.edited.key == dn.Parent().Key() {
+		return c.edited
+	}
 	if parent := t.Get(dn.Parent()); parent != nil {
 		return c.services.byID.Get(parent.ID)
 	}
@@ -226,6 +231,7 @@ func (c *catalogIndex) replace(old, current *Service) {
 		c.outdated = append(c.outdated, old)
 	}
 	c.services.replace(old, current)
+	c.edited = current
 }
 
 // editable returns a version of the service that no snapshot has yet. A batch

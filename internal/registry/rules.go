@@ -67,7 +67,7 @@ func kindOfNode(t *tree.Tree, node *tree.Node) kind {
 	if node.DN.Equal(t.Services) {
 		return namespace
 	}
-	return kindOf(t, node.DN, node.First("structuralObjectClass"))
+	return kindOf(t, node.DN, node.Class())
 }
 
 // violation refuses a value, naming the attribute, the value and the rule.

@@ -54,7 +54,7 @@ func (r *Rights) IsAdmin() bool { return r.admin }
 // registered reports whether node is an instance that the subject added, and
 // the subject is still a registrar there.
 func (r *Rights) registered(node *tree.Node) bool {
-	return r.created(node) && r.tree.Schema.IsA(node.First("structuralObjectClass"), model.ClassInstance) && r.registers(node.DN.Parent())
+	return r.created(node) && r.tree.Schema.IsA(node.Class(), model.ClassInstance) && r.registers(node.DN.Parent())
 }
 
 func (r *Rights) created(node *tree.Node) bool {
@@ -217,7 +217,7 @@ func (r *Rights) CheckRename(node *tree.Node, to schema.DN, touched Attributes) 
 	if err != nil {
 		return err
 	}
-	isInstance := r.tree.Schema.IsA(node.First("structuralObjectClass"), model.ClassInstance)
+	isInstance := r.tree.Schema.IsA(node.Class(), model.ClassInstance)
 	if !r.owns(to.Parent()) {
 		// A registrar's new instance has nothing below it, and grants nothing.
 		plain := isInstance && !r.tree.HasChildren(node.DN) && !slices.ContainsFunc(RightsAttributes, node.Has)

@@ -121,32 +121,34 @@ func cloneWithRoom(nodes []*Node) []*Node {
 }
 
 // set adds an entry, or puts it in the place of the one with its key.
-func (n *names) set(node *Node) {
-	n.setBelow(n.own(&n.root), node)
+func (n *names) set(node *Node) (replaced bool) {
+	replaced = n.setBelow(n.own(&n.root), node)
 	if n.root.size() > pageSize {
 		n.root = &page{owner: n.owner, children: []*page{n.root}}
 		n.root.split(0)
 	}
+	return replaced
 }
 
-func (n names) setBelow(p *page, node *Node) {
+func (n names) setBelow(p *page, node *Node) (replaced bool) {
 	key := node.DN.Key()
 	if p.children != nil {
 		i := p.childFor(key)
-		n.setBelow(n.own(&p.children[i]), node)
+		replaced = n.setBelow(n.own(&p.children[i]), node)
 		if p.children[i].size() > pageSize {
 			p.split(i)
 		}
-		return
+		return replaced
 	}
 
 	at, found := p.placeOf(key)
 	if found {
 		p.nodes[at] = node
-		return
+		return true
 	}
 	copy(p.prints[at+1:], p.prints[at:len(p.nodes)])
 	p.prints[at], p.nodes = fingerprint(key), slices.Insert(p.nodes, at, node)
+	return false
 }
 
 // split halves a child. Both must be the writer's own.

@@ -31,5 +31,5 @@ func (t *Tree) Patch(changed map[uint64]*Node) {
 
 func staysInPlace(before, after *Node) bool {
 	return after != nil && before.DN.String() == after.DN.String() && (before.Flaw == nil) == (after.Flaw == nil) &&
-		before.First("structuralObjectClass") == after.First("structuralObjectClass")
+		before.Class() == after.Class()
 }

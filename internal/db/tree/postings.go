@@ -74,66 +74,6 @@ func repeatKey(hash uint32, id uint64) string {
 	return string(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, id), hash))
 }
 
-// IndexValues builds the equality index, which Swap keeps current from then
-// on. Building it at once is several times faster than entry by entry.
-func (t *Tree) IndexValues() { t.postings = newPostings(t.Schema, t.byID.Values()) }
-
-// newPostings takes nodes in the order of their IDs.
-func newPostings(s *schema.Schema, nodes []*Node) *postings {
-	p := &postings{schema: s, seed: maphash.MakeSeed(), repeats: btree.NewMap[string, int](degree)}
-	var (
-		all    = make([]posting, 0, 3*len(nodes))
-		hashes []uint32
-		latest hashedAttributes
-		// inBlock finds by hash the postings of the present block.
-		inBlock = map[uint32]int{}
-	)
-	for _, node := range nodes {
-		if node.ID/blockSize != p.lastID/blockSize {
-			clear(inBlock)
-		}
-		p.lastID = node.ID
-		hashes = latest.appendAll(hashes[:0], p, node.Entry)
-		for _, hash := range hashes {
-			switch i, found := inBlock[hash]; {
-			case !found:
-				inBlock[hash], all = len(all), append(all, postingOf(hash, node.ID))
-			case all[i].bits&bitOf(node.ID) != 0:
-				p.repeat(hash, node.ID, +1)
-			default:
-				all[i].bits |= bitOf(node.ID)
-			}
-		}
-	}
-	p.runs = runs{newRun(sortedByHash(all), p.lastID)}
-	return p
-}
-
-// hashedAttributes are those of the entry before, which mostly has the same ones.
-type hashedAttributes []hashedAttribute
-
-type hashedAttribute struct {
-	name   string
-	values schema.Values
-	hashes []uint32
-}
-
-func (latest *hashedAttributes) appendAll(dst []uint32, p *postings, entry schema.Entry) []uint32 {
-	i := 0
-	for name, values := range entry.Attributes() {
-		if i == len(*latest) {
-			*latest = append(*latest, hashedAttribute{})
-		}
-		a := &(*latest)[i]
-		i++
-		if a.values != values || a.name != name {
-			*a = hashedAttribute{name, values, p.appendHashes(a.hashes[:0], name, values)}
-		}
-		dst = append(dst, a.hashes...)
-	}
-	return dst
-}
-
 // repeat reports false if there was no repeat to take away.
 func (p *postings) repeat(hash uint32, id uint64, step int) bool {
 	if step < 0 && p.repeats.Len() == 0 {

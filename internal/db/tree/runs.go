@@ -94,30 +94,6 @@ func combine(dst, a, b []posting) []posting {
 	return dst
 }
 
-// sortedByHash takes postings in the order of their blocks, and spoils them. It is a
-// radix sort, since a start has millions.
-func sortedByHash(postings []posting) []posting {
-	from, to := postings, make([]posting, len(postings))
-	for _, shift := range [...]uint{32, 43, 54} {
-		const digits = 1 << 11
-		var places [digits]int
-		for _, p := range from {
-			places[p.key>>shift%digits]++
-		}
-		start := 0
-		for digit, count := range places {
-			places[digit], start = start, start+count
-		}
-		for _, p := range from {
-			place := &places[p.key>>shift%digits]
-			to[*place] = p
-			*place++
-		}
-		from, to = to, from
-	}
-	return from
-}
-
 func (all runs) holds(hash uint32, id uint64) (isSet bool) {
 	wanted := postingOf(hash, id)
 	for _, r := range all {

@@ -42,6 +42,9 @@ func (t *Tree) IsPlain(n *Node) bool {
 	return true
 }
 
+// Class returns the entry's structuralObjectClass.
+func (n *Node) Class() string { return n.Operational().First("structuralObjectClass") }
+
 // IsDynamic reports whether the entry has a lease (RFC 2589).
 func (n *Node) IsDynamic() bool { return n.Values("objectClass").Contains("dynamicObject") }
 
@@ -138,13 +141,18 @@ func (t *Tree) HasChildren(dn schema.DN) bool {
 // they have the same name and ID. Parents must come before their children and
 // go after them. It reports whether a DNS answer may have changed.
 func (t *Tree) Swap(before, after *Node) bool {
-	id := cmp.Or(before, after).ID
-	t.byID.Set(id, after)
 	if after == nil {
 		t.byKey.delete(before.DN.Key())
 	} else {
 		t.byKey.set(after)
 	}
+	return t.index(before, after)
+}
+
+// index is the rest of a Swap.
+func (t *Tree) index(before, after *Node) bool {
+	id := cmp.Or(before, after).ID
+	t.byID.Set(id, after)
 	removed, added := Difference(before, after)
 	if t.postings != nil {
 		t.postings.update(id, removed, added)
