@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// memoryUnderWrites compares a server's memory after --load, and its peak under writes, with that after
-// a start and reads. Each client deletes the instance that it has registered, so the data keeps its size.
+// memoryUnderWrites compares a server's memory after --load, and its peak under writes, with that at
+// rest. Each client deletes the instance that it has registered, so the data keeps its size.
 func (b *bench) memoryUnderWrites() error {
 	s := b.newServer("Muster")
 	defer s.stop()
@@ -18,7 +18,8 @@ func (b *bench) memoryUnderWrites() error {
 		if err := b.startMuster(s, flags...); err != nil {
 			return err
 		}
-		for _, reads := range []entrant{querying(s, srvQueries(b.data.services)), b.reading(s)} {
+		dns := querying(s, srvQueries(b.data.services))
+		for _, reads := range []entrant{b.reading(s), dns, dns, dns} { // the last make no garbage, so it comes to rest
 			if _, err := b.measure(reads, b.after(b.Duration)); err != nil {
 				return err
 			}
@@ -39,8 +40,8 @@ func (b *bench) memoryUnderWrites() error {
 	if err != nil {
 		return err
 	}
-	b.print("\nresident memory, against %.0f MB after a start and reads", atRest)
-	b.print("  after --load and reads: %.0f MB, %.2f times", loaded, loaded/atRest)
+	b.print("\nresident memory, against %.0f MB at rest", atRest)
+	b.print("  after --load: %.0f MB, %.2f times", loaded, loaded/atRest)
 	b.print("  at the peak of %.0f writes a second: %.0f MB, %.2f times", 2*writes.rate(), peak, peak/atRest)
 	return nil
 }

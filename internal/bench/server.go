@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -94,14 +95,22 @@ func (b *bench) contestants(names ...string) (all []*server, err error) {
 	return all, nil
 }
 
+// givenOut holds the results of freeAddress. The kernel may repeat a port before its server has taken it.
+var givenOut sync.Map
+
 // freeAddress returns a loopback port that nobody listens on just now.
 func freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		panic(err) // nothing here can work
+	for {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			panic(err) // nothing here can work
+		}
+		address := listener.Addr().String()
+		_ = listener.Close() // nobody has connected
+		if _, isRepeat := givenOut.LoadOrStore(address, true); !isRepeat {
+			return address
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }

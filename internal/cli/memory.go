@@ -17,30 +17,37 @@ import (
 // and time while the tree is being built.
 const (
 	startingPercent = 300
-	// The heap may grow by what is allocated in this many seconds, within these bounds.
-	secondsPerCollection = 2
-	leastHeadroom        = 8 << 20
-	leastPercent         = 10
-	mostHeadroom         = 56 << 20
-	mostPercent          = 50
+	// These bound the headroom, by which the heap may grow between collections.
+	leastHeadroom, leastPercent = 8 << 20, 10
+	mostHeadroom                = 32 << 20
 	// copyingPercent is the most while the data comes from another server, so that it needs little more room than serving it.
 	copyingPercent = 15
 )
 
+// pace gives a headroom of what is allocated in so many seconds, up to a percentage of the heap or mostHeadroom.
+type pace struct{ seconds, mostPercent uint64 }
+
+// In a cluster any node's collection can hold up the writes of all, so a member takes more memory for fewer.
+var singlePace, memberPace = pace{2, 28}, pace{6, 100}
+
 // pacer sets the collector's pace, unless GOGC does.
 type pacer struct {
 	off bool
+	pace
 	// limit is the server's memory, and bounded what the collector was last told.
 	limit   uint64
 	bounded int64
 }
 
 // startPacer takes --max-memory, which may be nil.
-func startPacer(limit *muster.Size) pacer {
+func startPacer(limit *muster.Size, isMember bool) pacer {
 	if limit == nil {
 		limit = new(muster.Size(memory.Available()))
 	}
-	p := pacer{off: os.Getenv("GOGC") != "", limit: uint64(*limit)}
+	p := pacer{off: os.Getenv("GOGC") != "", limit: uint64(*limit), pace: singlePace}
+	if isMember {
+		p.pace = memberPace
+	}
 	p.bound(0)
 	if !p.off {
 		debug.SetGCPercent(startingPercent)
@@ -81,17 +88,18 @@ func (p *pacer) settle(ctx context.Context, isCopying func() bool) {
 		// The rate falls slowly, so that a pause in the load brings no collection. One spike, as of a password's hash, does not raise it.
 		latest = (now.allocated - before.allocated) * ticksPerSecond
 		rate = max(rate*7/8, min(previous, latest))
-		wanted := percentFor(now.live, now.stacks, rate)
+		wanted := p.percentFor(now.live, now.stacks, rate)
 		if isCopying() {
-			wanted = max(copyingPercent, percentFor(now.live, now.stacks, 0))
+			wanted = max(copyingPercent, p.percentFor(now.live, now.stacks, 0))
 		}
 		if wanted > percent*9/8 || wanted < percent*7/8 {
 			percent = wanted
 			debug.SetGCPercent(int(percent)) // which stops the world
 		}
 
-		// Go keeps for minutes what a burst has needed.
-		if overheld++; now.held < now.goal+now.goal/16 {
+		// Go keeps for minutes what a burst has needed. Giving that back takes a collection, so it waits until the load is light.
+		isLight := percent <= 2*p.percentFor(now.live, now.stacks, 0)
+		if overheld++; !isLight || now.held < now.goal+now.goal/16 {
 			overheld = 0
 		}
 		if overheld == 2*ticksPerSecond {
@@ -114,7 +122,7 @@ func readHeap() heap {
 }
 
 // percentFor takes the live heap, and the bytes that are allocated each second. Go counts the percentage of the stacks too.
-func percentFor(live, stacks, rate uint64) uint64 {
-	least, most := max(leastHeadroom, live*leastPercent/100), max(mostHeadroom, live*mostPercent/100)
-	return 100 * min(max(rate*secondsPerCollection, least), most) / max(live+stacks, 4<<20)
+func (p pace) percentFor(live, stacks, rate uint64) uint64 {
+	least, most := max(leastHeadroom, live*leastPercent/100), max(mostHeadroom, live*p.mostPercent/100)
+	return 100 * min(max(rate*p.seconds, least), most) / max(live+stacks, 4<<20)
 }

@@ -49,7 +49,7 @@ func (s *serveCommand) Run(c *console) error {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 
-	collector := startPacer(s.MaxMemory)
+	collector := startPacer(s.MaxMemory, len(s.Peers) > 0)
 	server, err := muster.Start(c.ctx, s.Config)
 	stopProgress()
 	if err != nil {

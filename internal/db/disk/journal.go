@@ -20,7 +20,7 @@ const (
 	headerSize, checksumSize = 8 + 4, 4
 
 	// JournalSize is the most bytes of a lap.
-	JournalSize = 2 << 20
+	JournalSize = 1 << 20
 	// maxPayload is the size beyond which writing it twice would cost more than it saves.
 	maxPayload = 256 << 10
 )

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"example.com/muster/internal/db/disk"
 	"example.com/muster/internal/testkit"
 )
 
@@ -92,7 +93,7 @@ func TestReadersMissNothingAcrossCheckpoints(t *testing.T) {
 	testkit.Equal(t, "the journal has filled", s.counts.Entries > 200, true)
 	info, err := os.Stat(s.journal.Path)
 	check(t, err)
-	testkit.Equal(t, "it keeps to its size", info.Size() <= 2<<20, true)
+	testkit.Equal(t, "it keeps to its size", info.Size() <= disk.JournalSize, true)
 }
 
 func TestALostOrDamagedJournalIsNamed(t *testing.T) {

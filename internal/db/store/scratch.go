@@ -8,7 +8,7 @@ type scratch struct{ block []byte }
 
 // take returns an empty slice with room for size bytes and a checksum.
 func (s *scratch) take(size int) []byte {
-	const least, most = 128 << 10, disk.JournalSize
+	const least, most = 128 << 10, 2 * disk.JournalSize
 	size += checksumSize
 	if len(s.block)+size > cap(s.block) {
 		if size > least || cap(s.block) == most {
