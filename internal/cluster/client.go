@@ -88,7 +88,7 @@ func (c *clients) dial(ctx context.Context, peer Peer) *client {
 			return
 		}
 		context.AfterFunc(cl.ctx, func() { _ = conn.Close() })
-		cl.rpc = rpc.NewClient(droppingConn{conn, cl.drop})
+		cl.rpc = rpc.NewClient(droppingConn{gathering(conn), cl.drop})
 		close(cl.dialled)
 	}()
 	return cl

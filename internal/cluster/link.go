@@ -84,7 +84,7 @@ func (n *Node) listen(ctx context.Context, calls *rpc.Server) {
 				"claims", strings.TrimSuffix(conn.ConnectionState().ServerName, callerDomain), "error", err)
 		case conn.ConnectionState().NegotiatedProtocol == callProtocol(n.link.name):
 			seat.Identify(accept.Peer)
-			calls.ServeConn(conn)
+			calls.ServeConn(gathering(conn))
 		case stream != nil:
 			seat.Identify(accept.Peer)
 			stream.hand(ctx, conn)

@@ -10,8 +10,8 @@ import (
 // so the writer waits a moment for further commands where it has reason to expect some.
 const (
 	// regroup is how long the clients of the last commit get to send their next writes.
-	// After a slow commit they get half its time, since a follower's clients are answered that much later.
-	regroup, maxRegroup = time.Millisecond, 3 * time.Millisecond
+	// After a slow commit they get its time, since a follower's clients are answered about that much later.
+	regroup, maxRegroup = time.Millisecond, 4 * time.Millisecond
 	// While queries are queueing, it waits for as long as more writes keep coming.
 	lingerGap, maxLinger = 4 * time.Millisecond, 20 * time.Millisecond
 	// lingerPause is how many commits do not linger after it was in vain, as for
@@ -44,7 +44,7 @@ func (d *Directory) commitGroup(first *command) {
 			g.pause = lingerPause
 		}
 	} else {
-		gap := min(max(regroup, g.took/2), maxRegroup)
+		gap := min(max(regroup, g.took), maxRegroup)
 		commands = d.gather(commands, min(g.groupSize, maxBatch), gap, 2*gap)
 	}
 	began := time.Now()
