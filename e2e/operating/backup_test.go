@@ -182,7 +182,7 @@ func TestWritesGoOnWhileABackupClientStalls(t *testing.T) {
 	for i := range 30 {
 		testkit.Check(t, writer.Add(harness.NewBatchInstance(fmt.Sprint("meanwhile", i), 0)))
 	}
-	harness.WantList(t, "the server's files", backupFilesIn(t, s.Data), "admin.dn", "admin.key", "admin.password", "muster.db")
+	harness.WantList(t, "the server's files", backupFilesIn(t, s.Data), "admin.dn", "admin.key", "admin.password", "muster.db", "muster.journal")
 	_, err = backupChunk(writer, 0)
 	harness.WantRefusal(t, err, ldap.LDAPResultBusy, "backups are in progress")
 	testkit.Check(t, vanishing.Close())

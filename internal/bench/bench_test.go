@@ -30,7 +30,7 @@ func TestEachWorkRuns(t *testing.T) {
 		t.Skip("skipped: musterbench needs two cores")
 	}
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "--services", "20", "--rounds", "1", "--duration", "50ms", "--times", "1",
-		"--only", "srv,base,equality,onelevel,dump,memory,health,kv,blocking,renew,churn,register,watch,load,bigservice,biggroup,million,cluster,rejoin,stress")
+		"--only", "srv,base,equality,onelevel,dump,memory,writememory,health,kv,blocking,renew,churn,register,watch,load,bigservice,biggroup,million,cluster,rejoin,stress")
 	cmd.Env = append(os.Environ(), runAsBench+"=1")
 	output, err := cmd.CombinedOutput()
 	if err != nil {

@@ -141,7 +141,9 @@ func (b *Budget) collect(since time.Time) bool {
 	if !hasGarbage && began.Before(b.due) && b.usedNow() <= b.usedThen+b.limit/256 {
 		return b.collected.After(since)
 	}
-	if hasGarbage { // the store's pages wait in a sync.Pool, which outlasts one collection
+	// The store's pages wait in a sync.Pool, which outlasts one collection. Under a low limit even those of a checkpoint count.
+	const lowLimit = 256 << 20
+	if hasGarbage || b.limit < lowLimit {
 		runtime.GC()
 	}
 	runtime.GC()

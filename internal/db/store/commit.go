@@ -132,7 +132,8 @@ func (s *Store) update(db *bolt.DB, write func(*bolt.Tx, *counts) error) (err er
 		return err
 	}
 	defer s.catchDamage(&err, debug.SetPanicOnFault(true))
-	s.scratch.reset()
+	s.borrowScratch()
+	defer s.returnScratch()
 	tally, reachedFile := s.counts, false
 	err = db.Update(func(tx *bolt.Tx) error {
 		if err := write(tx, &tally); err != nil {
@@ -196,7 +197,7 @@ func (s *Store) apply(tx *bolt.Tx, batch *Batch, tally *counts) error {
 func (s *Store) applyEffects(tx *bolt.Tx, batch *Batch, tally *counts) error {
 	entries, leases, log := appendBucket(tx, entriesBucket), appendBucket(tx, leasesBucket), appendBucket(tx, logBucket)
 	for _, effect := range batch.Entries {
-		payload := effect.payload(&s.scratch)
+		payload := effect.payload(s.scratch)
 		if payload == nil {
 			tally.Entries--
 		} else if effect.IsNew {

@@ -1,10 +1,16 @@
 package store
 
-import "example.com/muster/internal/db/disk"
+import (
+	"sync"
 
-// scratch is memory for the records of one transaction, which bbolt needs
-// until it commits. The next one uses it again.
+	"example.com/muster/internal/db/disk"
+)
+
+// scratch is memory for the records of one transaction, which bbolt needs until it commits.
 type scratch struct{ block []byte }
+
+// scratches lets a busy store use the memory again, and an idle one do without it.
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // take returns an empty slice with room for size bytes and a checksum.
 func (s *scratch) take(size int) []byte {
@@ -21,4 +27,11 @@ func (s *scratch) take(size int) []byte {
 	return s.block[start : start : start+size]
 }
 
-func (s *scratch) reset() { s.block = s.block[:0] }
+// borrowScratch lasts until returnScratch.
+func (s *Store) borrowScratch() { s.scratch = scratches.Get().(*scratch) }
+
+func (s *Store) returnScratch() {
+	s.scratch.block = s.scratch.block[:0]
+	scratches.Put(s.scratch)
+	s.scratch = nil
+}

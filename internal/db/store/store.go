@@ -153,7 +153,7 @@ type Store struct {
 
 	// These are the writing goroutine's. While there is a backlog, whoever files it has scratch and counts, under backlog.writing.
 	journal  disk.Journal
-	scratch  scratch
+	scratch  *scratch
 	format   int
 	settings Settings
 	state    State
