@@ -35,7 +35,7 @@ const (
 	Extended = constructed | 23
 )
 
-var kindNames = map[Kind]string{
+var kindNames = [256]string{
 	Bind: "bind", Unbind: "unbind", Search: "search", Modify: "modify", Add: "add", Delete: "delete",
 	Rename: "rename", Compare: "compare", Abandon: "abandon", Extended: "extended",
 }
