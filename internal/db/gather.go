@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A commit costs the CPU as much as fifty DNS answers, however little it holds,
+// A commit costs a sync and copies of the tree's paths, however little it holds,
 // so the writer waits a moment for further commands where it has reason to expect some.
 const (
 	// regroup is how long the clients of the last commit get to send their next writes.
