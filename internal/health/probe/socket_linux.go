@@ -49,7 +49,8 @@ func connectBriefly(to netip.AddrPort, opening, use limit) (io.ReadWriteCloser, 
 		return nil, &net.OpError{Op: "dial", Err: err}
 	}
 	if s.within = use; s.polled != nil {
-		_ = s.polled.SetDeadline(use.deadline) // which fails only once the probe is cancelled
+		s.unwatch()
+		_ = s.watch() // the poller has had room for it
 	}
 	return s, nil
 }
@@ -167,11 +168,17 @@ func (s *socket) poll() error {
 		return nil
 	}
 	s.polled = os.NewFile(uintptr(s.fd), "")
-	s.unwatch = context.AfterFunc(s.within.ctx, func() { _ = s.polled.Close() })
-	if err := s.polled.SetDeadline(s.within.deadline); errors.Is(err, os.ErrNoDeadline) {
+	if errors.Is(s.watch(), os.ErrNoDeadline) {
 		return syscall.ENOMEM // NewFile hides that the poller had no room
 	}
 	return nil
+}
+
+// watch ends the poller's waits at the limit. A cancellation must not close fd, whose number is still in use here.
+func (s *socket) watch() error {
+	err := s.polled.SetDeadline(s.within.deadline)
+	s.unwatch = context.AfterFunc(s.within.ctx, func() { _ = s.polled.SetDeadline(time.Unix(1, 0)) })
+	return err
 }
 
 // setOption is for options that only save time.

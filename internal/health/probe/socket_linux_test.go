@@ -177,3 +177,23 @@ func TestAWaitForTheAnswerIsCancelled(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Else its request could go to whichever file has been given that number since.
+func TestACancelledSocketKeepsItsDescriptorUntilItIsClosed(t *testing.T) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK, 0)
+	must(t, err)
+	defer syscall.Close(pair[1])
+	ctx, cancel := context.WithCancel(t.Context())
+	s := &socket{fd: pair[0], within: limit{ctx, time.Now().Add(time.Hour)}}
+	var before, after syscall.Stat_t
+	must(t, errors.Join(syscall.Fstat(s.fd, &before), s.poll()))
+
+	cancel()
+	if _, err := s.Read(make([]byte, 1)); err == nil {
+		t.Error("a read has outlasted the cancellation")
+	}
+	if err := syscall.Fstat(s.fd, &after); err != nil || after.Ino != before.Ino {
+		t.Errorf("the descriptor was given up: %v", err)
+	}
+	must(t, s.Close())
+}
