@@ -2,10 +2,13 @@ package store
 
 import (
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/muster/internal/testkit"
 )
 
 func changesIn(t *testing.T, s *Store, bucket []byte) (all []Change) {
@@ -46,4 +49,27 @@ func TestBackupHoldsTheHistoryAsCaptured(t *testing.T) {
 		!slices.Equal(changesIn(t, restored, logBucket), log) || !slices.Equal(changesIn(t, restored, versionsBucket), versions) {
 		t.Errorf("the restored history differs: %d changes up to %+v, want 10 up to %+v", changes, restored.State(), state)
 	}
+}
+
+func TestARestoreThatEndsInTheJournalMakesNoStore(t *testing.T) {
+	capture, err := newStore(t).Capture()
+	check(t, err)
+	defer capture.Release()
+	backup, err := capture.Spool(t.Context(), nil)
+	check(t, err)
+	defer backup.Close()
+
+	dir := t.TempDir()
+	err = Restore(t.Context(), dir, backup, func(draftDir string, _ time.Time) error {
+		draft, err := Open(draftDir)
+		check(t, err)
+		put(t, draft, 100)
+		put(t, draft, 100)
+		check(t, draft.db.Load().Close()) // so that the last checkpoint fails, as on a full disk
+		return draft.Close()
+	})
+	testkit.WantError(t, err, "cannot finish the store")
+	left, err := os.ReadDir(dir)
+	check(t, err)
+	testkit.Equal(t, "the files that it leaves", len(left), 0)
 }

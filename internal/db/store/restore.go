@@ -36,7 +36,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, prepare func(dra
 	defer lock.Close()
 	path := filepath.Join(dir, fileName)
 	if _, err := os.Lstat(path); err == nil {
-		return fmt.Errorf("%s already holds a store: restore into another directory, or move %s away", dir, fileName)
+		return fmt.Errorf("%s already holds a store: restore into another directory, or move %s and any %s away", dir, fileName, journalName)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -60,6 +60,9 @@ func Restore(ctx context.Context, dir string, backup io.Reader, prepare func(dra
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if _, err := os.Lstat(filepath.Join(draftDir, journalName)); err == nil { // Close leaves what it cannot file
+		return fmt.Errorf("cannot finish the store in %s: its disk is full or has failed", dir)
 	}
 	if err := os.Rename(draft, path); err != nil {
 		return err
