@@ -247,3 +247,24 @@ func TestNoFailureOfTheDiskLosesAWrite(t *testing.T) {
 		})
 	}
 }
+
+func TestASyncThatFailsAtAStopIsReported(t *testing.T) {
+	t.Parallel()
+	if !faultdisk.Isolate(t) {
+		return
+	}
+	f := dt.New(t, crashUpdates(1)...)
+	f.Must(crashUpdates(2)...)
+	disk := faultdisk.Watch(t, f.Config.Dir, func(_ *faultdisk.Disk, call faultdisk.Call) syscall.Errno {
+		if call == faultdisk.Sync {
+			return syscall.EIO
+		}
+		return 0
+	})
+	err := f.Close()
+	f.Directory = nil
+	disk.Stop(t)
+	testkit.WantError(t, err, "cannot trust")
+	f.Restart()
+	testkit.Equal(t, "the last step", lastCrashStep(f), 2)
+}

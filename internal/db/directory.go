@@ -182,7 +182,7 @@ func (d *Directory) shutDown() error {
 	close(d.stopping)
 	d.running.Wait()
 	close(d.stopped)
-	return errors.Join(d.store.Err(), d.store.Close())
+	return errors.Join(d.store.Close(), d.store.Err()) // closing writes too
 }
 
 // every yields once a period, until the directory closes.
