@@ -59,6 +59,18 @@ func TestConnectionLimit(t *testing.T) {
 	testkit.WaitFor(t, "a free place", func() bool { return s.Muster("", "ls").Code == 0 })
 }
 
+// A few admins never give way, so only a connection that counts as a lease's can.
+func TestALeaseIsNotedUnderAnyNameOfItsClass(t *testing.T) {
+	t.Parallel()
+	s := harness.Serve(t, "--max-connections", "2")
+	holder, _ := s.DialAdmin(), s.DialAdmin()
+	const dynamicObject = "1.3.6.1.4.1.1466.101.119.2"
+	add := ldap.NewAddRequest("cn=leased,"+harness.ConfigDN, nil)
+	add.Attribute("objectClass", []string{"organizationalRole", dynamicObject})
+	testkit.Check(t, holder.Add(add))
+	harness.ReadEntry(t, s.DialAdmin(), add.DN)
+}
+
 func TestUnfinishedRequestTimesOut(t *testing.T) {
 	t.Parallel()
 	s := harness.Serve(t, "--io-timeout", "1s")

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -175,10 +174,7 @@ func (c *connection) dispatch(op *operation, size int) {
 
 // noteLease makes the connection one of the last to be closed, if an update has started or renewed a lease.
 func (c *connection) noteLease(u db.Update) {
-	isDynamic := func(a schema.Attribute) bool {
-		return slices.ContainsFunc(a.Values, func(value string) bool { return strings.EqualFold(value, "dynamicObject") })
-	}
-	if u.Kind == schema.Add && slices.ContainsFunc(u.Attributes, isDynamic) || u.Kind == schema.Modify {
+	if u.Kind == schema.Add || u.Kind == schema.Modify {
 		if ttl, _ := c.directory.LeaseOf(u.DN); ttl > 0 {
 			c.seat.HoldLease(time.Now().Add(ttl))
 		}
