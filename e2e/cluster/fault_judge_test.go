@@ -46,7 +46,7 @@ func judgeLinearizable(writes []markedWrite, history []markedChange) error {
 		byRegister[w.dn] = append(byRegister[w.dn], operation)
 	}
 	for dn, operations := range byRegister {
-		if verdict := porcupine.CheckOperationsTimeout(registerModel, operations, time.Minute); verdict != porcupine.Ok {
+		if verdict := porcupine.CheckOperationsTimeout(registerModel, operations, judgeTime()); verdict != porcupine.Ok {
 			return fmt.Errorf("the verdict of Porcupine on the %d writes to %s is: %s", len(operations), dn, verdict)
 		}
 	}
@@ -104,3 +104,6 @@ func judgeSame[T comparable](what string, got, want []T) error {
 	}
 	return nil
 }
+
+// judgeTime is how long Porcupine gets. Its work grows with the square of a history's length.
+func judgeTime() time.Duration { return time.Minute + time.Duration(*faultCount)*time.Second }

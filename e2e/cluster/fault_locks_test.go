@@ -77,7 +77,7 @@ var lockModel = porcupine.NondeterministicModel{
 }
 
 func judgeLock(steps []porcupine.Operation) error {
-	if verdict := porcupine.CheckOperationsTimeout(lockModel.ToModel(), steps, time.Minute); verdict != porcupine.Ok {
+	if verdict := porcupine.CheckOperationsTimeout(lockModel.ToModel(), steps, judgeTime()); verdict != porcupine.Ok {
 		return fmt.Errorf("the verdict of Porcupine on the %d requests about the lock is: %s", len(steps), verdict)
 	}
 	return nil

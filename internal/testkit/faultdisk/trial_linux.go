@@ -29,24 +29,35 @@ type Fault struct {
 func (trial Trial) CutEverywhere(t *testing.T) {
 	t.Helper()
 	calls := 0
-	images := trial.run(t, func(Call) (syscall.Errno, bool) {
+	images := trial.run(t, func(int, Call) (syscall.Errno, bool) {
 		calls++
 		return 0, true
 	})
 	t.Logf("cuts at %d calls left %d images", calls, images)
 }
 
+// place is a call's number among those of its kind since a step was acknowledged. Counted from the start,
+// it would be another call in each run, since bbolt's number of writes varies.
+type place struct{ step, number int }
+
+func (p place) isBefore(other place) bool {
+	return p.step < other.step || p.step == other.step && p.number < other.number
+}
+
 // FailEverywhere fails each call of a kind in turn. It cuts the power at each of the next few syncs, and at the end.
 // onFault is called just before the failure.
 func (trial Trial) FailEverywhere(t *testing.T, fault Fault, onFault func()) {
 	t.Helper()
-	images := 0
-	for failing := 1; !t.Failed(); failing += 1 + fault.Skips {
-		seen, syncsToCut := 0, 0
-		images += trial.run(t, func(call Call) (_ syscall.Errno, cuts bool) {
-			if call == fault.Call {
-				if seen++; seen == failing {
-					syncsToCut = 2
+	images, next := 0, place{}
+	for failures := 0; ; failures++ {
+		at, hasFailed, syncsToCut := place{}, false, 0
+		images += trial.run(t, func(step int, call Call) (_ syscall.Errno, cuts bool) {
+			if call == fault.Call && !hasFailed {
+				if step != at.step {
+					at = place{step: step}
+				}
+				if at.number++; !at.isBefore(next) {
+					hasFailed, syncsToCut = true, 2
 					onFault()
 					return fault.Errno, false
 				}
@@ -57,21 +68,21 @@ func (trial Trial) FailEverywhere(t *testing.T, fault Fault, onFault func()) {
 			}
 			return 0, false
 		})
-		if t.Failed() {
-			t.Logf("that was after %s number %d failed with %v", fault.Call, failing, fault.Errno)
-		}
-		if seen < failing {
-			t.Logf("%d of %d %ss failed in turn with %q, and %d images were whole", (failing-1)/(1+fault.Skips), seen, fault.Call, fault.Errno, images)
-			if seen == 0 {
-				t.Error("the trial makes no such call")
-			}
+		switch {
+		case t.Failed():
+			t.Fatalf("that was after %s number %d since step %d failed with %v", fault.Call, at.number, at.step, fault.Errno)
+		case !hasFailed && failures == 0:
+			t.Fatal("the trial makes no such call")
+		case !hasFailed:
+			t.Logf("%d %ss failed in turn with %q, and %d images were whole", failures, fault.Call, fault.Errno, images)
 			return
 		}
+		next = place{at.step, at.number + 1 + fault.Skips}
 	}
 }
 
 // run returns how many different images it has checked.
-func (trial Trial) run(t *testing.T, decide func(Call) (errno syscall.Errno, cuts bool)) int {
+func (trial Trial) run(t *testing.T, decide func(acknowledged int, call Call) (errno syscall.Errno, cuts bool)) int {
 	t.Helper()
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 0))
 	defer Image{}.Write(t, dir) // it is in memory
@@ -103,7 +114,7 @@ func (trial Trial) run(t *testing.T, decide func(Call) (errno syscall.Errno, cut
 		}
 	}
 	d := Watch(t, dir, func(d *Disk, call Call) syscall.Errno {
-		errno, cuts := decide(call)
+		errno, cuts := decide(int(acknowledged.Load()), call)
 		if errno != 0 {
 			lastStep.Store(acknowledged.Load() + 2)
 		}
