@@ -108,6 +108,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		explainUsage(stderr, err)
 		return exitUsage
 	}
+	boundHeap()
 	var remarked sync.Once // a command may connect many times
 	ctx = client.WithRemarks(ctx, func(text string) { remarked.Do(func() { fmt.Fprintln(stderr, printable(text)) }) })
 	if err := (&console{ctx, stdin, stdout, stderr}).run(selected); err != nil {

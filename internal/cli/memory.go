@@ -39,6 +39,14 @@ type pacer struct {
 	bounded int64
 }
 
+// boundHeap keeps a client that holds many entries, such as the renderer, from doubling its heap past the memory
+// that there is. The last third is for the holes between its large buffers, which RLIMIT_DATA counts.
+func boundHeap() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memory.Available() / 3 * 2)
+	}
+}
+
 // startPacer takes --max-memory, which may be nil.
 func startPacer(limit *muster.Size, isMember bool) pacer {
 	if limit == nil {
