@@ -13,6 +13,7 @@ import (
 
 	"example.com/muster/internal/cluster"
 	"example.com/muster/internal/db/backup"
+	"example.com/muster/internal/db/disk"
 	"example.com/muster/internal/db/store"
 	"example.com/muster/internal/registry"
 	"example.com/muster/internal/testkit"
@@ -135,7 +136,7 @@ func TestAMemberThatWasKilledOpens(t *testing.T) {
 	for _, without := range []string{"", "muster.journal"} { // the store then gets its last writes from Raft's journal
 		n, entries := unpackSample(t, sample)
 		if without != "" {
-			testkit.Check(t, os.Truncate(filepath.Join(n.config.Data, without), 0))
+			testkit.Check(t, os.WriteFile(filepath.Join(n.config.Data, without), make([]byte, disk.JournalSize), 0o600))
 		}
 		report, err := backup.Verify(t.Context(), n.config.Data, registry.Rules(dt.Zone))
 		testkit.Check(t, err)

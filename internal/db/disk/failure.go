@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -34,6 +35,7 @@ func rewrite(path string, size int64, edit func([]byte)) error {
 		return err
 	}
 	content, err := io.ReadAll(io.LimitReader(file, size))
+	content = bytes.TrimRight(content, "\x00") // filling a hole would take room
 	if edit != nil {
 		edit(content)
 	}

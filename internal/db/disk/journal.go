@@ -19,11 +19,14 @@ const (
 	blockSize                = 4096
 	headerSize, checksumSize = 8 + 4, 4
 
-	// JournalSize is the most bytes of a lap.
+	// JournalSize is the most bytes of a lap. The file always has this size, so that one which was cut short is noticed.
 	JournalSize = 1 << 20
 	// maxPayload is the size beyond which writing it twice would cost more than it saves.
 	maxPayload = 256 << 10
 )
+
+// ErrCutShort is the error for a journal that has lost its end, as by a copy that did not finish.
+var ErrCutShort = errors.New("is cut short")
 
 // Salt tells the records of one lap from what earlier laps have left, and from
 // values that look like a record. It is 0 for no lap.
@@ -62,10 +65,15 @@ func (j *Journal) create() (made bool, syncErr error) {
 		defer dir.Close()
 		j.file, err = os.OpenFile(j.Path, os.O_RDWR|os.O_CREATE, 0o600)
 	}
-	if err == nil { // else there is no room, or no descriptor
-		syncErr = dir.Sync()
+	if err == nil {
+		err = j.file.Truncate(JournalSize)
 	}
-	return err == nil && syncErr == nil, syncErr
+	if err != nil { // there is no room, or no descriptor
+		_ = j.Close() // nothing was written
+		return false, nil
+	}
+	syncErr = errors.Join(j.file.Sync(), dir.Sync())
+	return syncErr == nil, syncErr
 }
 
 // Begin starts the lap whose salt a checkpoint has stored, or none for 0.
@@ -108,6 +116,9 @@ func (j *Journal) Read(lap Salt) (payloads [][]byte, err error) {
 	content, err := os.ReadFile(j.Path)
 	if err != nil {
 		return nil, err
+	}
+	if len(content) < JournalSize {
+		return nil, fmt.Errorf("%s %w", j.Path, ErrCutShort)
 	}
 	end := 0
 	for payload := payloadAt(content, lap, end); payload != nil; payload = payloadAt(content, lap, end) {

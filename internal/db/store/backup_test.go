@@ -1,6 +1,7 @@
 package store
 
 import (
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -51,16 +52,20 @@ func TestBackupHoldsTheHistoryAsCaptured(t *testing.T) {
 	}
 }
 
-func TestARestoreThatEndsInTheJournalMakesNoStore(t *testing.T) {
-	capture, err := newStore(t).Capture()
+func backupOf(t *testing.T, s *Store) io.Reader {
+	t.Helper()
+	capture, err := s.Capture()
 	check(t, err)
 	defer capture.Release()
 	backup, err := capture.Spool(t.Context(), nil)
 	check(t, err)
-	defer backup.Close()
+	t.Cleanup(func() { _ = backup.Close() })
+	return backup
+}
 
+func TestARestoreThatEndsInTheJournalMakesNoStore(t *testing.T) {
 	dir := t.TempDir()
-	err = Restore(t.Context(), dir, backup, func(draftDir string, _ time.Time) error {
+	err := Restore(t.Context(), dir, backupOf(t, newStore(t)), func(draftDir string, _ time.Time) error {
 		draft, err := Open(draftDir)
 		check(t, err)
 		put(t, draft, 100)

@@ -125,8 +125,12 @@ func (s *Store) recoverLap(readOnly bool) error {
 		read = s.journal.Read
 	}
 	payloads, err := read(s.counts.Journal)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is missing, and held the last writes before the server was killed: put it back, or make an empty one to go on without them", s.journal.Path)
+	const advice = "%w, and held the last writes before the server was killed: put it back whole, or run truncate -s 1M on it to go on without them"
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf(advice, fmt.Errorf("%s is missing", s.journal.Path))
+	case errors.Is(err, disk.ErrCutShort):
+		return fmt.Errorf(advice, err)
 	}
 	for _, payload := range payloads {
 		batch, err := decodeBatch(payload)

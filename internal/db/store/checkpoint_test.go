@@ -110,6 +110,7 @@ func TestALostOrDamagedJournalIsNamed(t *testing.T) {
 			return journal
 		})
 	}
+	cut := func(size int) string { return edited(func(journal []byte) []byte { return journal[:size] }) }
 	without := func(name string) string {
 		dir := killed(t, s, bytes.Clone)
 		check(t, os.Remove(filepath.Join(dir, name)))
@@ -117,6 +118,7 @@ func TestALostOrDamagedJournalIsNamed(t *testing.T) {
 	}
 	for dir, words := range map[string]string{
 		flipped(0): "is damaged", flipped(9): "is damaged", flipped(4096 + 50): "is damaged", flipped(2*4096 - 1): "is damaged",
+		cut(0): "is cut short", cut(4096): "is cut short", cut(2*4096 + 50): "is cut short",
 		without(journalName): "is missing", without(fileName): "put that back",
 	} {
 		_, err := Open(dir)
@@ -124,7 +126,11 @@ func TestALostOrDamagedJournalIsNamed(t *testing.T) {
 	}
 
 	testkit.Equal(t, "after a torn last record", reopened(t, flipped(2*4096+50)).State().Revision, 3)
-	testkit.Equal(t, "with an empty journal", reopened(t, edited(func([]byte) []byte { return nil })).State().Revision, 1)
+	for size, revision := range map[int]uint64{0: 1, 4096: 2} {
+		dir := cut(size)
+		check(t, os.Truncate(filepath.Join(dir, journalName), disk.JournalSize)) // as the error advises
+		testkit.Equal(t, "with a journal that was filled up", reopened(t, dir).State().Revision, revision)
+	}
 }
 
 func TestAStoreIsOneFileAfterAStopAndAPurge(t *testing.T) {

@@ -140,12 +140,7 @@ func TestPartsThatAreNotAdoptedGo(t *testing.T) {
 func TestANodeThatJoinsAmongThePartsGetsThem(t *testing.T) {
 	s := newStore(t)
 	stagePart(t, s)
-	capture, err := s.Capture()
-	check(t, err)
-	defer capture.Release()
-	backup, err := capture.Spool(t.Context(), nil)
-	check(t, err)
-	defer backup.Close()
+	backup := backupOf(t, s)
 	dir := t.TempDir()
 	check(t, Restore(t.Context(), dir, backup, func(string, time.Time) error { return nil }))
 	joined := reopened(t, dir)
